@@ -1,0 +1,210 @@
+//! What the journal's records mean: each entry's state, in words too.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    journal::{Cause, EntryId, Header, Journal, Record},
+    plan::Step,
+    setting::Value,
+};
+use crate::model::text::{count, join};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Applying,
+    /// In force, with its timer running.
+    Unconfirmed,
+    Applied,
+    /// A write failed, and every old value is back.
+    Failed,
+    /// Its timer ran out or a user stopped it, and every old value is back.
+    Undone,
+    /// A later entry wrote its old values back.
+    RolledBack,
+    /// Its process died before the end.
+    Interrupted,
+    /// Some old value could not be written back.
+    Stuck,
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&if *self == Self::RolledBack {
+            "rolled back".into()
+        } else {
+            format!("{self:?}").to_lowercase()
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: EntryId,
+    pub header: Header,
+    pub state: State,
+    pub deadline: Option<Timestamp>,
+    pub cause: Option<Cause>,
+    /// By step: the value that it replaced, from the moment that its write could have begun.
+    old: Vec<Option<Value>>,
+    /// By step: what went wrong in writing the old value back.
+    problems: Vec<Option<String>>,
+}
+
+impl Entry {
+    pub fn new(id: EntryId, header: Header) -> Self {
+        let steps = header.plan.steps.len();
+        let (old, problems) = (vec![None; steps], vec![None; steps]);
+        Self { id, header, state: State::Applying, deadline: None, cause: None, old, problems }
+    }
+
+    pub fn advance(&mut self, record: &Record) {
+        fn set<T>(slots: &mut [Option<T>], step: usize, value: T) {
+            if let Some(slot) = slots.get_mut(step) {
+                *slot = Some(value);
+            }
+        }
+        match record.clone() {
+            Record::Writing { step, old } => set(&mut self.old, step, old),
+            Record::Written { .. } | Record::Restored { .. } => {}
+            Record::Applied { deadline } => {
+                self.deadline = deadline;
+                self.state = if deadline.is_some() { State::Unconfirmed } else { State::Applied };
+            }
+            Record::Confirmed { .. } => (self.state, self.deadline) = (State::Applied, None),
+            Record::Undoing { cause } => {
+                (self.state, self.deadline, self.cause) = (State::Applying, None, Some(cause))
+            }
+            Record::NotRestored { step, problem } => set(&mut self.problems, step, problem),
+            Record::Undone if self.problems.iter().any(Option::is_some) => self.state = State::Stuck,
+            Record::Undone if matches!(self.cause, Some(Cause::Failure(_))) => self.state = State::Failed,
+            Record::Undone => self.state = State::Undone,
+        }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.header.plan.steps
+    }
+
+    pub fn old_value(&self, step: usize) -> Option<&Value> {
+        self.old.get(step)?.as_ref()
+    }
+
+    /// The steps whose write may have begun, with the values that they replaced.
+    pub fn touched(&self) -> impl DoubleEndedIterator<Item = (&Step, &Value)> {
+        self.steps().iter().zip(&self.old).filter_map(|(step, old)| Some((step, old.as_ref()?)))
+    }
+
+    /// Whether it must be kept or undone before any further plan.
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, State::Applying | State::Unconfirmed | State::Interrupted | State::Stuck)
+    }
+
+    /// Exactly what state it left the machine in.
+    pub fn account(&self) -> String {
+        let id = self.id;
+        let cause = self.cause.as_ref().map(|cause| cause.to_string().trim_end_matches('.').to_owned());
+        let cause = cause.unwrap_or_default();
+        match self.state {
+            State::Applying => format!("Entry {id} is being written."),
+            State::Unconfirmed => format!("Entry {id} is applied, and undoes itself unless it is confirmed."),
+            State::Applied => match self.header.plan.undoes {
+                Some(undone) => format!("Entry {undone} is rolled back, as entry {id}."),
+                None => format!(
+                    "Entry {id} is applied: {} written and read back.",
+                    count(self.steps().len(), "value")
+                ),
+            },
+            State::Failed => format!("Entry {id} failed: {cause}. Every value is as it was before."),
+            State::Undone => format!("Entry {id} is undone: {cause}. Every value is as it was before."),
+            State::RolledBack => format!("Entry {id} was rolled back."),
+            State::Interrupted => {
+                let touched = self.touched().map(|(step, old)| format!("{} (was {old})", step.subject()));
+                match join(touched, ", ").as_str() {
+                    "" => format!("Entry {id} was interrupted before its first write."),
+                    touched => format!(
+                        "Entry {id} was interrupted. It may have changed {touched}, and nothing else."
+                    ),
+                }
+            }
+            State::Stuck => {
+                let problems = join(self.problems.iter().flatten(), "; ");
+                format!(
+                    "Entry {id} is only partly undone: {cause}. NOT restored: {problems}. The rest is as it was."
+                )
+            }
+        }
+    }
+}
+
+/// Every entry, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    pub entries: Vec<Entry>,
+    /// Why an entry cannot be read. One such entry does not hide the others.
+    pub damaged: BTreeMap<EntryId, String>,
+}
+
+impl Ledger {
+    /// `running` is the entry whose process is alive.
+    pub fn read(journal: &Journal, running: Option<EntryId>) -> anyhow::Result<Self> {
+        let mut ledger = Self::default();
+        let mut rolled_back = Vec::new();
+        for id in journal.ids()?.into_iter().rev() {
+            let (header, records) = match journal.read(id) {
+                Ok(read) => read,
+                Err(error) => {
+                    ledger.damaged.insert(id, error.to_string());
+                    continue;
+                }
+            };
+            let mut entry = Entry::new(id, header);
+            for record in &records {
+                entry.advance(record);
+            }
+            entry.state = match entry.state {
+                _ if rolled_back.contains(&id) => State::RolledBack,
+                State::Applying | State::Unconfirmed if running != Some(id) => State::Interrupted,
+                state => state,
+            };
+            if matches!(entry.state, State::Applied | State::Unconfirmed) {
+                rolled_back.extend(entry.header.plan.undoes);
+            }
+            ledger.entries.push(entry);
+        }
+        ledger.entries.reverse();
+        Ok(ledger)
+    }
+
+    pub fn get(&self, id: EntryId) -> anyhow::Result<&Entry> {
+        if let Some(problem) = self.damaged.get(&id) {
+            bail!("{problem}");
+        }
+        let entry = self.entries.iter().find(|entry| entry.id == id);
+        entry.with_context(|| format!("there is no entry {id}. `rdmatune history` lists them."))
+    }
+
+    pub fn open_entry(&self) -> Option<&Entry> {
+        self.entries.iter().rfind(|entry| entry.is_open())
+    }
+
+    /// The entry to roll back: the one named, else an open one, else the last change in force.
+    pub fn to_roll_back(&self, id: Option<EntryId>) -> anyhow::Result<&Entry> {
+        let in_force = |entry: &&Entry| entry.state == State::Applied && entry.header.plan.undoes.is_none();
+        let latest = self.open_entry().or_else(|| self.entries.iter().rfind(in_force)).map(|entry| entry.id);
+        let id = id.or(latest.max(self.damaged.keys().last().copied()));
+        let entry = self.get(
+            id.context("no change is in force, so there is nothing to roll back. See `rdmatune history`.")?,
+        )?;
+        match entry.state {
+            State::Failed | State::Undone | State::RolledBack => {
+                bail!("entry {} is {} already, so there is nothing to roll back.", entry.id, entry.state)
+            }
+            _ => Ok(entry),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Settings, and the one way that they change: wish, plan, preview, journal, write, read
+//! back, then keep or undo.
+
+pub mod catalogue;
+pub mod engine;
+pub mod impact;
+pub mod journal;
+pub mod ledger;
+pub mod lock;
+pub mod plan;
+pub mod setting;
+pub mod staged;
+pub mod target;
+pub mod transaction;

@@ -1,0 +1,118 @@
+//! What a setting is set on, and how users name it.
+
+use std::fmt;
+
+use anyhow::{bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::setting::{Scope, Setting};
+use crate::{
+    host::Host,
+    model::{
+        pci::PciAddress,
+        reading::{Reading, Reason},
+        text::{fold_names, suggestion},
+    },
+    node::{
+        Node,
+        port::{Port, PortId},
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    Host,
+    Port(PortId),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.pad("host"),
+            Self::Port(port) => port.fmt(f),
+        }
+    }
+}
+
+impl Target {
+    /// From an RDMA name, a netdev, a PCI address, a comma list of those, `all` or `host`.
+    pub fn parse(node: &Node, text: &str) -> anyhow::Result<Vec<Self>> {
+        if text.trim().eq_ignore_ascii_case("host") {
+            return Ok(vec![Self::Host]);
+        }
+        Ok(ports(node, text)?.into_iter().map(|port| Self::Port(port.id.clone())).collect())
+    }
+
+    /// What holds `setting` for this target, or `None` if it has no such setting.
+    pub fn holder_of(&self, setting: &Setting) -> Option<Self> {
+        match (setting.scope, self) {
+            (Scope::Port, Self::Port(_)) => Some(self.clone()),
+            (Scope::Port, Self::Host) => None,
+        }
+    }
+
+    pub fn pci(&self) -> Option<PciAddress> {
+        match self {
+            Self::Host => None,
+            Self::Port(port) => port.pci,
+        }
+    }
+}
+
+/// The ports that a comma list names, in the node's order.
+pub fn ports<'n>(node: &'n Node, list: &str) -> anyhow::Result<Vec<&'n Port>> {
+    if let Some(absence) = &node.absence {
+        bail!("there is no RDMA device. {} {}", absence.cause, absence.next_step);
+    }
+    let words = words(list);
+    ensure!(!words.is_empty(), "no device is named. Give a name from `rdmatune show`, or `all`.");
+    if let Some(word) = words.iter().find(|word| !node.ports.iter().any(|port| names(word, port))) {
+        let known: Vec<_> = node.ports.iter().map(|port| port.id.to_string()).collect();
+        let netdevs = node.ports.iter().filter_map(|port| port.netdev.as_deref().ok());
+        let near = suggestion(word, known.iter().map(String::as_str).chain(netdevs));
+        bail!("there is no RDMA port `{word}`.{near} This node has {}.", fold_names(&known));
+    }
+    Ok(node.ports.iter().filter(|port| words.iter().any(|word| names(word, port))).collect())
+}
+
+pub fn words(list: &str) -> Vec<&str> {
+    list.split(',').map(str::trim).filter(|word| !word.is_empty()).collect()
+}
+
+/// Whether one word of a list names this port.
+pub fn names(word: &str, port: &Port) -> bool {
+    let id = &port.id;
+    let numbered = word.replace('/', ":").eq_ignore_ascii_case(&format!("{}:{}", id.device, id.port));
+    numbered
+        || ["all", &id.device, port.netdev.as_deref().unwrap_or("all")]
+            .iter()
+            .any(|name| word.eq_ignore_ascii_case(name))
+        || word.parse::<PciAddress>().is_ok_and(|address| id.pci == Some(address))
+}
+
+/// A target on a machine: all that a setting's driver needs.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub host: &'a Host,
+    pub node: &'a Node,
+    pub target: &'a Target,
+}
+
+impl<'a> Place<'a> {
+    /// Finds the port by address and GUID, since its name may have moved to another card.
+    pub fn port(&self) -> Reading<&'a Port> {
+        let Target::Port(id) = self.target else { return Err(Reason::unsupported("this is not a port")) };
+        let same = |port: &&Port| (port.id.pci, port.id.port, &port.id.guid) == (id.pci, id.port, &id.guid);
+        let mut candidates = self.node.ports.iter().filter(same);
+        let by_name = candidates.clone().find(|port| port.id.device == id.device);
+        let only = candidates
+            .next()
+            .filter(|port| candidates.next().is_none() && !port.software && id.pci.is_some());
+        by_name.or(only).ok_or_else(|| Reason::failed(format!("{id} is gone, or is another card now")))
+    }
+
+    pub fn netdev(&self) -> Reading<String> {
+        self.port()?.netdev.clone()
+    }
+}

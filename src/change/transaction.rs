@@ -1,0 +1,190 @@
+//! One plan from lock to last record, with its rollback timer; and how other processes end it.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    engine::{self, Engine},
+    journal::{self, Cause, EntryId, Header, Journal, Log, Record},
+    ledger::{Entry, Ledger, State},
+    lock::{self, WriterLock},
+    plan::{Plan, Settings},
+};
+use crate::{
+    host::{Host, store::Store},
+    node::Node,
+};
+
+const DECISION_FILE: &str = "decision.json";
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decision {
+    Keep,
+    Undo,
+}
+
+/// A note left for the process that runs the timer.
+#[derive(Serialize, Deserialize)]
+struct Notice {
+    entry: EntryId,
+    decision: Decision,
+    user: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Progress {
+    Record(Record),
+    /// The writes are over, one way or the other. A timer may still run.
+    Finished(Box<Entry>),
+}
+
+/// Who changes which machine, and where that is recorded.
+#[derive(Clone, Copy)]
+pub struct Desk<'a> {
+    pub host: &'a Host,
+    pub store: &'a Store,
+    /// Holds the lock, which is one per node wherever the journal is.
+    pub run_store: &'a Store,
+    pub user: &'a str,
+}
+
+impl Desk<'_> {
+    pub fn ledger(&self) -> anyhow::Result<Ledger> {
+        let running =
+            || Ok::<_, std::io::Error>(lock::holder(self.run_store)?.and_then(|holder| holder.entry));
+        // An entry that starts or ends while we read must not look interrupted.
+        loop {
+            let before = running().unwrap_or_default();
+            let ledger = Ledger::read(&Journal::in_store(self.store), before)?;
+            if running().unwrap_or_default() == before {
+                return Ok(ledger);
+            }
+        }
+    }
+
+    /// An error means that nothing was written. `terminated` cuts the timer short.
+    pub fn apply(
+        &self,
+        plan: Plan,
+        timer: Option<Duration>,
+        terminated: &AtomicBool,
+        report: &mut dyn FnMut(Progress),
+    ) -> anyhow::Result<()> {
+        self.host.ensure_writable()?;
+        let lock = WriterLock::acquire(self.run_store, self.user)?;
+        if let Some(open) = self.ledger()?.open_entry().filter(|open| Some(open.id) != plan.undoes) {
+            bail!(
+                "{} First undo it with `rdmatune rollback`, or keep it with `rdmatune confirm`.",
+                open.account()
+            );
+        }
+        let node = Node::discover(self.host);
+        let settings = Settings { host: self.host, node: &node };
+        engine::ensure_fresh(&settings, &plan.steps)?;
+
+        let journal = Journal::in_store(self.store);
+        let id = journal.next_id()?;
+        let header = Header {
+            version: journal::VERSION,
+            time: self.host.now(),
+            user: self.user.to_owned(),
+            node: node.name.clone(),
+            simulated: self.host.origin().is_simulated(),
+            plan,
+        };
+        self.run_store.remove(DECISION_FILE)?;
+        lock.announce(Some(id))?;
+        let mut log =
+            journal.begin(id, &header).context("nothing was changed, as the journal cannot be written")?;
+        let mut observer = |record: &Record| report(Progress::Record(record.clone()));
+        let mut engine = Engine {
+            registers: &settings,
+            log: &mut log,
+            entry: Entry::new(id, header),
+            observer: &mut observer,
+        };
+        engine.apply(|| self.host.now().checked_add(timer?).ok());
+        let (entry, started) = (engine.entry, Instant::now());
+
+        let Some(timer) = timer.filter(|_| entry.state == State::Unconfirmed) else {
+            // Whoever hears of the end may start the next plan at once.
+            drop(lock);
+            report(Progress::Finished(Box::new(entry)));
+            return Ok(());
+        };
+        report(Progress::Finished(Box::new(entry.clone())));
+        let mut engine = Engine { registers: &settings, log: &mut log, entry, observer: &mut |_| {} };
+        let verdict = self.await_decision(id, started + timer, terminated);
+        let kept =
+            verdict.and_then(|user| engine.commit(&Record::Confirmed { user }).map_err(Cause::Failure));
+        if let Err(cause) = kept {
+            engine.undo(cause);
+        }
+        Ok(())
+    }
+
+    /// The user who confirmed, or the cause for undoing.
+    fn await_decision(
+        &self,
+        id: EntryId,
+        deadline: Instant,
+        terminated: &AtomicBool,
+    ) -> Result<String, Cause> {
+        while Instant::now() < deadline {
+            let notice = self.run_store.read(DECISION_FILE).ok().flatten();
+            match notice.and_then(|bytes| serde_json::from_slice::<Notice>(&bytes).ok()) {
+                Some(Notice { entry, decision: Decision::Keep, user }) if entry == id => return Ok(user),
+                Some(Notice { entry, user, .. }) if entry == id => return Err(Cause::Request(user)),
+                _ if terminated.load(Ordering::Relaxed) => {
+                    return Err(Cause::Request("a termination signal".into()));
+                }
+                _ => sleep(POLL),
+            }
+        }
+        Err(Cause::Timer)
+    }
+
+    /// Ends an entry's timer, and returns the entry as that left it.
+    pub fn decide(&self, id: EntryId, decision: Decision) -> anyhow::Result<Entry> {
+        const PATIENCE: Duration = Duration::from_mins(10);
+        self.host.ensure_writable()?;
+        let notice = Notice { entry: id, decision, user: self.user.to_owned() };
+        self.run_store.replace(DECISION_FILE, &serde_json::to_vec(&notice)?)?;
+        let started = Instant::now();
+        while let Some(holder) = lock::holder(self.run_store)?.filter(|holder| holder.entry == Some(id)) {
+            if started.elapsed() > PATIENCE {
+                bail!(
+                    "process {}, which runs entry {id}, does not answer. See whether it is stopped.",
+                    holder.pid
+                );
+            }
+            sleep(POLL);
+        }
+        self.ledger()?.get(id).cloned()
+    }
+
+    /// Keeps the open entry as it is: stops its timer, or accepts what a crash left.
+    pub fn confirm(&self) -> anyhow::Result<Entry> {
+        self.host.ensure_writable()?;
+        let ledger = self.ledger()?;
+        let open = ledger.open_entry().with_context(|| {
+            let last = ledger.entries.last().map(|entry| format!(" {}", entry.account())).unwrap_or_default();
+            format!("no change is waiting to be confirmed.{last}")
+        })?;
+        if matches!(open.state, State::Applying | State::Unconfirmed) {
+            return self.decide(open.id, Decision::Keep);
+        }
+        let _lock = WriterLock::acquire(self.run_store, self.user)?;
+        Journal::in_store(self.store)
+            .reopen(open.id)?
+            .append(&Record::Confirmed { user: self.user.to_owned() })?;
+        self.ledger()?.get(open.id).cloned()
+    }
+}

@@ -1,0 +1,53 @@
+//! `history`, and the JSON form of entries and steps.
+
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::{output::Report, table};
+use crate::{
+    change::{ledger::Entry, plan::Step},
+    model::text::join,
+    report::entries,
+    worker::workspace::Workspace,
+};
+
+pub fn run(workspace: &Workspace) -> anyhow::Result<Report> {
+    let ledger = workspace.desk().ledger()?;
+    let zone = TimeZone::system();
+    let table = if ledger.entries.is_empty() {
+        "No change has been recorded.".to_owned()
+    } else {
+        table::render(&entries::HEADINGS, ledger.entries.iter().map(|entry| entries::row(entry, &zone)))
+    };
+    let remarks = ledger.open_entry().map(Entry::account).into_iter().chain(ledger.damaged.values().cloned());
+    let entries: Vec<_> = ledger.entries.iter().map(entry_json).collect();
+    let json = json!({ "entries": entries, "damaged": ledger.damaged.values().collect::<Vec<_>>() });
+    Ok(Report::new(join(std::iter::once(table).chain(remarks), "\n"), json)
+        .bad_if(!ledger.damaged.is_empty()))
+}
+
+pub fn entry_json(entry: &Entry) -> Value {
+    json!({
+        "id": entry.id,
+        "time": entry.header.time,
+        "user": entry.header.user,
+        "state": entry.state,
+        "deadline": entry.deadline,
+        "undoes": entry.header.plan.undoes,
+        "message": entry.account(),
+        "changes": entry.steps().iter().map(step_json).collect::<Vec<_>>(),
+    })
+}
+
+pub fn step_json(step: &Step) -> Value {
+    json!({
+        "target": step.target.to_string(),
+        "pci": step.target.pci(),
+        "key": step.key,
+        "from": step.from,
+        "to": step.to,
+        "activation": step.activation,
+        "risk": step.risk,
+        "undo": step.undo.word(),
+    })
+}

@@ -1,0 +1,91 @@
+//! The command line: a thin face on the worker's functions.
+
+mod bench;
+mod change;
+mod demo;
+mod get;
+mod history;
+mod options;
+mod output;
+mod show;
+mod table;
+mod topo;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use options::Options;
+use output::{Output, Report};
+
+use crate::{
+    ui,
+    worker::{isolated, workspace::Workspace},
+};
+
+/// Bring up and tune the RDMA NICs of a GPU node. With no command, the console opens.
+#[derive(Parser)]
+#[command(version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: Options,
+}
+
+const AFTER_HELP: &str = "\
+A TARGET is an RDMA name, a netdev, a PCI address, a comma list of those, `all` or `host`.
+Exit status: 0 fine; 1 it ran and the answer is bad; 2 it could not run or refused the input.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the RDMA ports
+    Show(show::Args),
+    /// Draw the PCIe tree, and class the paths between GPUs and NICs
+    Topo,
+    /// Read settings
+    Get(get::Args),
+    /// List the settings that can be read and changed
+    Settings,
+    #[command(flatten)]
+    Change(change::Command),
+    /// List who changed what, and when
+    History,
+    /// Measure bandwidth or latency with verbs
+    Bench(bench::Args),
+    /// List or reset the simulated nodes
+    #[command(subcommand)]
+    Demo(demo::Command),
+    #[command(name = isolated::COMMAND, hide = true)]
+    Internal { task: String },
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return output::usage_error(&error),
+    };
+    let output = cli.options.output();
+    match run(cli, &output) {
+        Ok(Some(report)) => output.finish(report),
+        Ok(None) => ExitCode::SUCCESS,
+        Err(error) => output.refuse(&error),
+    }
+}
+
+fn run(Cli { command, options }: Cli, output: &Output) -> anyhow::Result<Option<Report>> {
+    let Some(command) = command else {
+        return ui::run(&options.setup(), &options.console()?).map(|()| None);
+    };
+    let open = || Workspace::open(options.setup());
+    Ok(Some(match command {
+        Command::Show(args) => show::run(&open()?, &args)?,
+        Command::Topo => topo::run(&open()?),
+        Command::Get(args) => get::run(&open()?, &args)?,
+        Command::Settings => get::catalogue(),
+        Command::Change(command) => change::run(&open()?, command, output)?,
+        Command::History => history::run(&open()?)?,
+        Command::Bench(args) => bench::run(&open()?, &args, output)?,
+        Command::Demo(command) => demo::run(options.setup(), &command)?,
+        Command::Internal { task } => return isolated::serve(&task).map(|()| None),
+    }))
+}

@@ -1,0 +1,81 @@
+//! The options that every command takes.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::ensure;
+
+use super::output::Output;
+use crate::{
+    demo,
+    host::Origin,
+    model::units::parse_duration,
+    ui::{self, Keymap, Look},
+    worker::workspace::Setup,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// Work on a simulated node (`rdmatune demo list`)
+    #[arg(long, global = true, value_name = "NAME", num_args = 0..=1, require_equals = true,
+          default_missing_value = demo::NODES[0].0, conflicts_with = "sysroot")]
+    demo: Option<String>,
+    /// Work on an unpacked tree with sys/, proc/ and etc/, such as a sos report
+    #[arg(long, global = true, value_name = "DIR")]
+    sysroot: Option<PathBuf>,
+    /// Keep the journal here [default: /var/lib/rdmatune]
+    #[arg(long, global = true, value_name = "DIR", env = "RDMATUNE_STATE_DIR")]
+    state_dir: Option<PathBuf>,
+    /// Refuse every change and all load
+    #[arg(long, global = true)]
+    read_only: bool,
+    /// Never read the counters of these ports
+    #[arg(long, global = true, value_name = "LIST", env = "RDMATUNE_EXCLUDE")]
+    exclude: Vec<String>,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    /// Draw with ASCII only
+    #[arg(long, global = true)]
+    ascii: bool,
+    /// The console's colours: a TOML file laid over the default
+    #[arg(long, global = true, value_name = "FILE")]
+    theme: Option<PathBuf>,
+    /// The console's keys: a TOML file laid over the default
+    #[arg(long, global = true, value_name = "FILE")]
+    keymap: Option<PathBuf>,
+    /// Time between samples
+    #[arg(long, global = true, value_name = "TIME", default_value = "1s", value_parser = parse_duration)]
+    interval: Duration,
+}
+
+impl Options {
+    pub fn setup(&self) -> Setup {
+        let origin = self.demo.as_ref().map(|name| Origin::Demo(name.to_lowercase()));
+        let origin = origin.or(self.sysroot.clone().map(Origin::Sysroot)).unwrap_or(Origin::Live);
+        Setup {
+            state_dir: self.state_dir.clone(),
+            read_only: self.read_only,
+            exclude: self.exclude.join(","),
+            ..Setup::of(origin)
+        }
+    }
+
+    pub fn output(&self) -> Output {
+        Output { json: self.json, ascii: self.ascii, simulated: self.demo.is_some() }
+    }
+
+    pub fn console(&self) -> anyhow::Result<ui::Preferences> {
+        ensure!(!self.json, "the console has no JSON form. Give a command, such as `rdmatune show --json`.");
+        let usable = Duration::from_millis(10)..=Duration::from_mins(1);
+        ensure!(
+            usable.contains(&self.interval),
+            "the console cannot sample at that interval. Give 10ms to 60s."
+        );
+        Ok(ui::Preferences {
+            look: Look::load(self.theme.as_deref(), self.ascii)?,
+            keymap: Keymap::load(self.keymap.as_deref())?,
+            interval: self.interval,
+        })
+    }
+}

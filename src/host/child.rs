@@ -1,0 +1,27 @@
+//! This program run again as a child process, and what such a child does to stand alone.
+
+use std::{
+    io,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
+
+/// Starts `rdmatune ARGS` with pipes for input and output.
+pub fn spawn_self(args: &[&str]) -> io::Result<Child> {
+    // After an upgrade the old file is gone, and only /proc still leads to the same build.
+    let program = std::env::current_exe().ok().filter(|path| path.exists());
+    Command::new(program.unwrap_or_else(|| PathBuf::from("/proc/self/exe")))
+        .arg0("rdmatune")
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+}
+
+/// Leaves the terminal's process group, so that neither Ctrl-C nor a hang-up arrives.
+pub fn leave_terminal() {
+    // This fails only for a group leader, which `spawn_self` never makes.
+    rustix::process::setsid().ok();
+}

@@ -1,0 +1,215 @@
+//! The only door to the machine.
+//!
+//! A [`Machine`] answers the primitives; [`Host`] turns its answers into readings and is
+//! where `--read-only` is enforced. Paths are always the machine's own: `/sys/class/...`.
+
+pub mod child;
+mod live;
+pub mod load;
+pub mod memory_tree;
+pub mod netlink;
+mod paths;
+pub mod store;
+mod sysroot;
+pub mod user_file;
+pub mod verbs;
+
+use std::{
+    io,
+    path::PathBuf,
+    str::FromStr,
+    sync::{Arc, LazyLock},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+pub use live::Live;
+pub use sysroot::Sysroot;
+
+use crate::model::{
+    reading::{Reading, Reason},
+    text::printable,
+    units::BitRate,
+};
+
+/// What stands behind the door.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Origin {
+    Live,
+    Sysroot(PathBuf),
+    Demo(String),
+}
+
+impl Origin {
+    pub fn is_simulated(&self) -> bool {
+        matches!(self, Self::Demo(_))
+    }
+}
+
+pub trait Machine: Send + Sync {
+    fn origin(&self) -> Origin;
+    fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+    fn list(&self, path: &str) -> io::Result<Vec<String>>;
+    /// The path with every link followed.
+    fn resolve(&self, path: &str) -> io::Result<String>;
+    /// Replaces the value of an attribute that exists.
+    fn write(&self, path: &str, value: &[u8]) -> io::Result<()>;
+
+    /// The payloads of the replies to one request.
+    fn netlink(&self, _request: &netlink::Request) -> io::Result<Vec<Vec<u8>>> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "needs a running kernel"))
+    }
+
+    fn load(&self) -> Reading<load::Load> {
+        Err(Reason::unsupported("CPU and memory use need a running kernel"))
+    }
+
+    /// Whether this user may change settings.
+    fn is_privileged(&self) -> bool {
+        true
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    /// A clock for rates, which setting the date does not move.
+    fn monotonic(&self) -> Duration {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed()
+    }
+
+    /// Makes a simulated device's counters show traffic for a while.
+    fn simulate_traffic(&self, _device: &str, _rate: BitRate, _lasting: Duration) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[derive(Clone)]
+pub struct Host {
+    machine: Arc<dyn Machine>,
+    read_only: bool,
+}
+
+impl Host {
+    pub fn new(machine: Arc<dyn Machine>, read_only: bool) -> Self {
+        Self { machine, read_only }
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.machine.origin()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    pub fn is_privileged(&self) -> bool {
+        self.machine.is_privileged()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.machine.now()
+    }
+
+    pub fn monotonic(&self) -> Duration {
+        self.machine.monotonic()
+    }
+
+    pub fn load(&self) -> Reading<load::Load> {
+        self.machine.load()
+    }
+
+    pub fn bytes(&self, path: &str) -> Reading<Vec<u8>> {
+        self.machine.read(path).map_err(|error| Reason::from_io(path, &error))
+    }
+
+    /// A file's text, trimmed and free of control characters.
+    pub fn text(&self, path: &str) -> Reading<String> {
+        let bytes = self.bytes(path)?;
+        Ok(printable(String::from_utf8_lossy(&bytes).trim().trim_start_matches('\u{feff}')))
+    }
+
+    /// A file's value as `decode` understands it; anything else in it is a failed reading.
+    pub fn decode<T>(&self, path: &str, decode: impl FnOnce(&str) -> Option<T>) -> Reading<T> {
+        let text = self.text(path)?;
+        decode(&text).ok_or_else(|| Reason::failed(format!("{path} holds `{text:.40}`")))
+    }
+
+    pub fn parse<T: FromStr>(&self, path: &str) -> Reading<T> {
+        self.decode(path, |text| text.parse().ok())
+    }
+
+    pub fn hex(&self, path: &str) -> Reading<u32> {
+        self.decode(path, |text| u32::from_str_radix(text.to_lowercase().trim_start_matches("0x"), 16).ok())
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, path: &str) -> Reading<Vec<String>> {
+        let mut names = self.machine.list(path).map_err(|error| Reason::from_io(path, &error))?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    pub fn resolve(&self, path: &str) -> Reading<String> {
+        self.machine.resolve(path).map_err(|error| Reason::from_io(path, &error))
+    }
+
+    /// The name of what a link leads to, such as a device's driver.
+    pub fn link_name(&self, path: &str) -> Reading<String> {
+        self.resolve(path).map(|target| printable(target.rsplit('/').next().unwrap_or_default()))
+    }
+
+    /// Refuses when this door cannot change the machine, and says what to do about it.
+    pub fn ensure_writable(&self) -> Reading<()> {
+        if self.read_only {
+            Err(Reason::denied("--read-only refuses every change. Start without it to make one."))
+        } else if self.is_privileged() {
+            Ok(())
+        } else {
+            Err(Reason::denied("changing a setting needs root. Run rdmatune with sudo."))
+        }
+    }
+
+    pub fn write(&self, path: &str, value: &str) -> Reading<()> {
+        self.ensure_writable()?;
+        self.machine
+            .write(path, format!("{value}\n").as_bytes())
+            .map_err(|error| Reason::from_io(path, &error))
+    }
+
+    /// `subject` names the request in a failure.
+    pub fn netlink(&self, subject: &str, request: &netlink::Request) -> Reading<Vec<Vec<u8>>> {
+        if request.intent == netlink::Intent::Change {
+            self.ensure_writable()?;
+        }
+        self.machine.netlink(request).map_err(|error| Reason::from_io(subject, &error))
+    }
+
+    /// Refuses when this door may not put load on a port.
+    pub fn ensure_loadable(&self) -> Reading<()> {
+        match self.origin() {
+            _ if self.read_only => {
+                Err(Reason::denied("--read-only refuses load. Start without it to run a benchmark."))
+            }
+            Origin::Live | Origin::Demo(_) => Ok(()),
+            Origin::Sysroot(_) => Err(Reason::unsupported(
+                "a saved node has no device to load. Run the benchmark on the node itself, or try --demo.",
+            )),
+        }
+    }
+
+    /// The verbs library, which only the live machine has.
+    pub fn verbs(&self) -> Reading<&'static verbs::Library> {
+        self.ensure_loadable()?;
+        if self.origin() != Origin::Live {
+            return Err(Reason::unsupported("a simulated node has no verbs devices"));
+        }
+        verbs::Library::get()
+    }
+
+    pub fn simulate_traffic(&self, device: &str, rate: BitRate, lasting: Duration) -> Reading<()> {
+        self.ensure_loadable()?;
+        self.machine.simulate_traffic(device, rate, lasting).map_err(|error| Reason::from_io(device, &error))
+    }
+}

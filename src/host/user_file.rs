@@ -1,0 +1,63 @@
+//! Files that users write and name on the command line.
+
+use std::{fs::File, io::Read, ops::Range, path::Path};
+
+use anyhow::{anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+use crate::model::{
+    reading::describe,
+    text::{decode, printable},
+    units::ByteSize,
+};
+
+/// A hundred times the largest theme, keymap or profile in use.
+const LARGEST: ByteSize = ByteSize(1 << 20);
+
+/// A file's text, and the name that messages give it.
+#[derive(Clone, Debug)]
+pub struct UserFile {
+    pub name: String,
+    pub text: String,
+}
+
+impl UserFile {
+    pub fn new(name: &str, text: &str) -> Self {
+        Self { name: name.to_owned(), text: text.to_owned() }
+    }
+
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(LARGEST.0 + 1).read_to_end(&mut bytes))
+            .map_err(|error| anyhow!("cannot read {name}: {}. Check the path.", describe(&error)))?;
+        ensure!(
+            bytes.len() as u64 <= LARGEST.0,
+            "{name} is larger than {LARGEST}. Check that it is the right file."
+        );
+        Ok(Self { name, text: decode(&bytes) })
+    }
+
+    pub fn toml<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        toml::from_str(&self.text)
+            .map_err(|error| self.error(error.span().unwrap_or_default(), error.message()))
+    }
+
+    /// A message that names the file and the line that `span` starts on.
+    pub fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> anyhow::Error {
+        let line = self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
+        anyhow!("{}:{line}: {}", self.name, printable(message.as_ref()))
+    }
+
+    /// Refuses a file that a later release wrote.
+    pub fn check_version(&self, version: Option<&toml::Spanned<u32>>, newest: u32) -> anyhow::Result<()> {
+        match version {
+            Some(version) if !(1..=newest).contains(version.get_ref()) => Err(self.error(
+                version.span(),
+                format!("this is format version {version}, and this release reads up to {newest}. Upgrade rdmatune."),
+            )),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! rdmatune. Each module uses only those listed before it; `docs/architecture.md` is the map.
+
+mod model;
+
+mod host;
+
+mod demo;
+
+mod node;
+
+mod telemetry;
+
+mod change;
+
+mod bench;
+
+mod report;
+
+mod worker;
+
+mod ui;
+
+mod cli;
+
+#[cfg(test)]
+mod testing;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,287 @@
+//! RDMA ports, from `/sys/class/infiniband`.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    gids, netdev,
+    numa::NumaId,
+    pci::{self, PciTree},
+    vpd,
+};
+use crate::{
+    host::Host,
+    model::{
+        gid::GidEntry,
+        pci::PciAddress,
+        reading::{Reading, Reason, ReasonKind},
+        text::natural_key,
+        units::{BitRate, Mtu},
+    },
+};
+
+pub const DEVICES: &str = "/sys/class/infiniband";
+
+/// Names a port across reboots: the device name can move, the address and GUID do not.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PortId {
+    pub device: String,
+    pub port: u8,
+    pub pci: Option<PciAddress>,
+    pub guid: Option<String>,
+}
+
+impl PortId {
+    pub fn dir(&self) -> String {
+        format!("{DEVICES}/{}/ports/{}", self.device, self.port)
+    }
+}
+
+/// `mlx5_0`, and `mlx4_0:2` for a port after the first.
+impl fmt::Display for PortId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            0 | 1 => f.pad(&self.device),
+            port => f.pad(&format!("{}:{port}", self.device)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PortState {
+    Down,
+    /// On InfiniBand: the link is up and no subnet manager has configured it.
+    Init,
+    Armed,
+    Active,
+}
+
+impl PortState {
+    fn from_sysfs(text: &str) -> Option<Self> {
+        match text.split(':').next()?.trim() {
+            "1" => Some(Self::Down),
+            "2" => Some(Self::Init),
+            "3" => Some(Self::Armed),
+            "4" | "5" => Some(Self::Active),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for PortState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkLayer {
+    Ethernet,
+    InfiniBand,
+}
+
+impl fmt::Display for LinkLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Ethernet { "RoCE" } else { "InfiniBand" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Port {
+    pub id: PortId,
+    /// Soft-RoCE or soft iWARP: the kernel does RDMA over an ordinary netdev.
+    pub software: bool,
+    pub driver: Reading<String>,
+    pub firmware: Reading<String>,
+    pub netdev: Reading<String>,
+    pub numa: Reading<NumaId>,
+    pub layer: Reading<LinkLayer>,
+    pub state: Reading<PortState>,
+    pub rate: Reading<BitRate>,
+    pub mtu: Reading<Mtu>,
+    /// The RoCE v2 entry to use.
+    pub gid: Reading<GidEntry>,
+    /// Why its counters must never be read, if so.
+    pub off_limits: Option<Reason>,
+}
+
+impl Port {
+    pub fn is_active(&self) -> bool {
+        self.state == Ok(PortState::Active)
+    }
+
+    /// What the wire carries. Soft-RoCE claims a rate that means nothing.
+    pub fn line_rate(&self) -> Option<BitRate> {
+        self.rate.as_ref().ok().copied().filter(|_| !self.software)
+    }
+
+    /// `RoCE`, `InfiniBand` or `Soft-RoCE`.
+    pub fn transport(&self) -> String {
+        if self.software { "Soft-RoCE".into() } else { crate::model::reading::cell(&self.layer) }
+    }
+
+    /// Reads the cheap facts that change by themselves, and says whether any did.
+    pub fn has_changed(&self, host: &Host) -> bool {
+        read_state(host, &self.id.dir()) != self.state
+            || self.netdev.as_ref().is_ok_and(|name| netdev::mtu(host, name) != self.mtu)
+    }
+
+    pub(super) fn blind_spot(&self) -> Option<String> {
+        let reasons = [self.state.as_ref().err(), self.rate.as_ref().err(), self.mtu.as_ref().err()];
+        let hidden = reasons.into_iter().flatten().find(|reason| reason.kind != ReasonKind::Unsupported);
+        hidden.or(self.off_limits.as_ref()).map(|reason| format!("{}: {reason}", self.id))
+    }
+
+    fn read(host: &Host, tree: &PciTree, device: &str, port: u8) -> Self {
+        let device_dir = format!("{DEVICES}/{device}");
+        let dir = format!("{device_dir}/ports/{port}");
+        let parent = host.decode(&format!("{device_dir}/parent"), netdev_name);
+        let netdev = parent.clone().or_else(|_| find_netdev(host, &device_dir, port));
+        let address = match &parent {
+            Ok(parent) => netdev::function(host, parent),
+            Err(_) => {
+                pci::owner(host, &format!("{device_dir}/device")).or_else(|_| pci::owner(host, &device_dir))
+            }
+        };
+        let function = address.as_ref().ok().and_then(|&address| tree.get(address));
+        let layer = host.decode(&format!("{dir}/link_layer"), |text| match text.to_lowercase().as_str() {
+            "ethernet" => Some(LinkLayer::Ethernet),
+            "infiniband" => Some(LinkLayer::InfiniBand),
+            _ => None,
+        });
+        let state = read_state(host, &dir);
+        let rate = match state {
+            // A RoCE port that is down claims 40 Gb/s.
+            Ok(PortState::Down) => Err(Reason::unsupported("the port is down")),
+            _ => host.decode(&format!("{dir}/rate"), parse_rate),
+        };
+        let gid = match layer {
+            Ok(LinkLayer::InfiniBand) => Err(Reason::unsupported("InfiniBand has no RoCE GID")),
+            _ => gids::table(host, &dir).and_then(|entries| gids::choose(entries, netdev.as_deref().ok())),
+        };
+        let guid = host.text(&format!("{device_dir}/node_guid")).ok();
+        Self {
+            id: PortId { device: device.to_owned(), port, pci: address.ok(), guid },
+            software: parent.is_ok(),
+            driver: host.link_name(&format!("{device_dir}/device/driver")),
+            firmware: host.text(&format!("{device_dir}/fw_ver")),
+            numa: function
+                .map_or_else(|| Err(Reason::unsupported("no PCI device")), |found| found.numa.clone()),
+            off_limits: function
+                .filter(|_| parent.is_err())
+                .and_then(|function| vpd::nvswitch_guard(host, tree, function, layer.as_ref().ok().copied())),
+            mtu: netdev.clone().and_then(|name| netdev::mtu(host, &name)),
+            netdev,
+            layer,
+            state,
+            rate,
+            gid,
+        }
+    }
+}
+
+pub fn discover(host: &Host, tree: &PciTree) -> Vec<Port> {
+    let mut devices = host.list(DEVICES).unwrap_or_default();
+    devices.sort_by_cached_key(|name| natural_key(name));
+    let ports_of = |device: &String| {
+        let names = host.list(&format!("{DEVICES}/{device}/ports"));
+        // A device whose ports cannot be listed is still shown, with every fact unknown.
+        let mut numbers: Vec<u8> =
+            names.map_or(vec![1], |names| names.iter().flat_map(|name| name.parse()).collect());
+        numbers.sort_unstable();
+        numbers.into_iter().map(|port| Port::read(host, tree, device, port)).collect::<Vec<_>>()
+    };
+    devices.iter().flat_map(ports_of).collect()
+}
+
+fn read_state(host: &Host, port_dir: &str) -> Reading<PortState> {
+    host.decode(&format!("{port_dir}/state"), PortState::from_sysfs)
+}
+
+/// From `400 Gb/sec (4X NDR)`.
+fn parse_rate(text: &str) -> Option<BitRate> {
+    let gbps: f64 = text.split_whitespace().next()?.parse().ok()?;
+    (gbps > 0.0 && gbps.is_finite()).then(|| BitRate::from_gbps(gbps))
+}
+
+fn netdev_name(text: &str) -> Option<String> {
+    netdev::is_name(text).then(|| text.to_owned())
+}
+
+/// The first GID names a RoCE port's netdev, a bond included. Others are found on the function.
+fn find_netdev(host: &Host, device_dir: &str, port: u8) -> Reading<String> {
+    host.decode(&format!("{device_dir}/ports/{port}/gid_attrs/ndevs/0"), netdev_name).or_else(|_| {
+        let mut names = host.list(&format!("{device_dir}/device/net")).unwrap_or_default();
+        // Children and representors have longer names than the port's own netdev.
+        names.sort_by_key(String::len);
+        let serves_port = |name: &String| {
+            host.parse::<u8>(&format!("{device_dir}/device/net/{name}/dev_port")).unwrap_or(0)
+                == port.saturating_sub(1)
+        };
+        names.into_iter().find(serves_port).ok_or_else(|| Reason::unsupported("the port has no netdev"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{host::memory_tree::MemoryTree, node::Node};
+
+    /// Synthetic: one function with an RDMA device, plus the lines given.
+    fn ports(lines: &str) -> Vec<Port> {
+        let function = "/sys/devices/pci0000:10/0000:10:00.0/0000:11:00.0";
+        let tree = format!(
+            "/sys/bus/pci/devices/0000:11:00.0 -> {function}
+             {function}/class = 0x020000
+             {function}/vendor = 0x15b3
+             {function}/numa_node = 1
+             {function}/net/eth0/mtu = 4200
+             /sys/class/net/eth0 -> {function}/net/eth0
+             {}",
+            lines.replace("FUNCTION", function).replace("RDMA", DEVICES)
+        );
+        Node::discover(&MemoryTree::parse(&tree).into_host()).ports
+    }
+
+    #[test]
+    fn soft_roce_reaches_its_function_through_a_vlan() {
+        let port = &ports(
+            "RDMA/rxe0/parent = eth0.7
+             RDMA/rxe0/ports/1/state = 4: ACTIVE
+             RDMA/rxe0/ports/1/rate = 2.5 Gb/sec (1X SDR)
+             /sys/class/net/eth0.7/lower_eth0 -> ../eth0",
+        )[0];
+        assert_eq!((port.id.pci, port.numa.clone()), ("11:00.0".parse().ok(), Ok(NumaId(1))));
+        assert_eq!((port.rate.clone(), port.line_rate()), (Ok(BitRate(2.5e9)), None));
+    }
+
+    #[test]
+    fn a_down_port_has_no_rate_and_garbage_blanks_only_itself() {
+        let found = ports(
+            "RDMA/mlx5_10/ports/1/state = ???
+             RDMA/mlx5_2/device -> FUNCTION
+             RDMA/mlx5_2/ports/1/state = 1: DOWN
+             RDMA/mlx5_2/ports/1/rate = 40 Gb/sec (4X QDR)
+             RDMA/mlx5_3 -> nowhere",
+        );
+        assert_eq!(
+            found.iter().map(|port| port.id.to_string()).collect::<Vec<_>>(),
+            ["mlx5_2", "mlx5_3", "mlx5_10"]
+        );
+        assert_eq!((&found[0].state, &found[0].mtu), (&Ok(PortState::Down), &Ok(Mtu(4200))));
+        assert!(found[0].rate.is_err() && found[1].state.is_err());
+        assert!(found[2].blind_spot().unwrap().contains("holds `???`"));
+    }
+
+    #[test]
+    fn a_function_that_manages_an_nvswitch_is_off_limits() {
+        let with_vpd =
+            |vpd| ports(&format!("RDMA/mlx5_0/device -> FUNCTION\nFUNCTION/vpd = {vpd}")).remove(0);
+        assert!(with_vpd("MLX:MN=MLNX:SMDL=SW_MNG").off_limits.is_some());
+        assert!(with_vpd("Nvidia ConnectX-7 mezz internal for Nvidia Umbriel system").off_limits.is_some());
+        assert!(with_vpd("NVIDIA ConnectX-7 HHHL Adapter card").off_limits.is_none());
+    }
+}

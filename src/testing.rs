@@ -1,0 +1,52 @@
+//! What the unit tests share.
+
+use std::{
+    ops::Deref,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::{
+    host::Origin,
+    worker::workspace::{Setup, Workspace},
+};
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+/// A demo node with a state folder of its own, on a clock that moves only when told to.
+pub struct Simulation {
+    workspace: Workspace,
+    now: Arc<Mutex<Timestamp>>,
+    _state: tempfile::TempDir,
+}
+
+impl Simulation {
+    pub fn of(node: &str) -> Self {
+        let state = tempfile::tempdir().unwrap();
+        let now = Arc::new(Mutex::new("2026-03-02T14:00:00Z".parse().unwrap()));
+        let clock = now.clone();
+        let setup = Setup { state_dir: Some(state.path().into()), ..Setup::of(Origin::Demo(node.into())) };
+        let mut workspace =
+            Workspace::open_with_clock(setup, Arc::new(move || *clock.lock().unwrap())).unwrap();
+        workspace.user = "root".into();
+        Self { workspace, now, _state: state }
+    }
+
+    pub fn advance(&self, by: Duration) {
+        *self.now.lock().unwrap() += by;
+    }
+}
+
+impl Deref for Simulation {
+    type Target = Workspace;
+
+    fn deref(&self) -> &Workspace {
+        &self.workspace
+    }
+}

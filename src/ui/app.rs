@@ -1,0 +1,169 @@
+//! `update`: a message in, effects out.
+
+use std::time::Duration;
+
+use crossterm::event::KeyEvent;
+
+use super::{
+    action::Action,
+    dialog::{Dialog, Purpose, Reply},
+    keymap::Keymap,
+    look::Role,
+    panes::{self, Pane},
+    state::{Effect, State},
+    tab::Tab,
+};
+use crate::{
+    change::{catalogue, plan::Wish, setting::Value},
+    worker::{Event, Job, change},
+};
+
+#[derive(Clone, Debug)]
+pub enum Msg {
+    Key(KeyEvent),
+    Paste(String),
+    Worker(Event),
+}
+
+pub struct App {
+    pub state: State,
+    pub keymap: Keymap,
+    /// In the order of `Tab::ALL`.
+    panes: Vec<Box<dyn Pane>>,
+}
+
+impl App {
+    pub fn start(mut state: State, keymap: Keymap) -> (Self, Vec<Effect>) {
+        state.run(Job::Change(change::Job::Restore));
+        let effects = std::mem::take(&mut state.effects);
+        (Self { state, keymap, panes: Tab::ALL.map(panes::for_tab).into() }, effects)
+    }
+
+    pub fn pane(&self) -> &dyn Pane {
+        &*self.panes[self.state.tab as usize]
+    }
+
+    /// `at` is when the message arrived, on any steady clock.
+    pub fn update(&mut self, message: Msg, at: Duration) -> Vec<Effect> {
+        let tab = self.state.tab;
+        match message {
+            Msg::Key(key) => self.press(key, at),
+            // A paste is text for a field, and never keys.
+            Msg::Paste(text) => self.state.dialog.iter_mut().for_each(|dialog| dialog.paste(&text)),
+            Msg::Worker(event) => {
+                self.state.receive(&event);
+                self.panes.iter_mut().for_each(|pane| pane.receive(&mut self.state, &event));
+            }
+        }
+        if self.state.tab != tab {
+            self.panes[self.state.tab as usize].opened(&mut self.state);
+        }
+        if let Some(dialog) = &mut self.state.dialog {
+            dialog.shown(at, self.state.tab);
+        }
+        std::mem::take(&mut self.state.effects)
+    }
+
+    /// Whether an action would do something now.
+    pub fn offers(&self, action: Action) -> bool {
+        let state = &self.state;
+        action.is_heard_on(state.tab)
+            && match action {
+                Action::Demo => state.node.is_some() && state.ports().is_empty(),
+                Action::PreviousPort | Action::NextPort => state.ports().len() > 1,
+                Action::EditMtu => state.port().is_some(),
+                Action::NextTab
+                | Action::PreviousTab
+                | Action::Redraw
+                | Action::Suspend
+                | Action::Help
+                | Action::Quit => true,
+                _ => {
+                    Tab::opened_by(action).is_some()
+                        || self.panes[self.owner(action) as usize].offers(state, action)
+                }
+            }
+    }
+
+    /// Some actions belong to one tab's pane and work from every tab.
+    fn owner(&self, action: Action) -> Tab {
+        match action {
+            Action::Benchmark | Action::Cancel => Tab::Bench,
+            Action::Confirm => Tab::Plan,
+            _ => self.state.tab,
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent, at: Duration) {
+        self.state.notice = None;
+        if let Some(mut dialog) = self.state.dialog.take() {
+            match dialog.press(key, at) {
+                Reply::Stay => self.state.dialog = Some(dialog),
+                Reply::Close => {}
+                Reply::Answer(text) => self.answer(dialog, &text),
+            }
+        } else if let Some(action) =
+            self.keymap.action(self.state.tab, key).filter(|&action| self.offers(action))
+        {
+            self.act(action);
+        }
+    }
+
+    fn answer(&mut self, mut dialog: Dialog, text: &str) {
+        let result = match &dialog.purpose {
+            Purpose::Read => Ok(()),
+            Purpose::Pane(tab) => {
+                self.panes[tab.unwrap_or(self.state.tab) as usize].answered(&mut self.state, text)
+            }
+            Purpose::Stage { key, .. } => Wish::for_each(dialog.targets(), key, text).map(|wishes| {
+                // The dialog stays until the worker has accepted the value or refused it.
+                self.state.stage(wishes);
+                self.state.dialog = Some(dialog.clone().waiting());
+            }),
+        };
+        if let Err(error) = result {
+            dialog.refuse(format!("{error:#}"));
+            self.state.dialog = Some(dialog);
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let owner = self.owner(action);
+        let state = &mut self.state;
+        match action {
+            Action::NextTab => state.tab = state.tab.next(),
+            Action::PreviousTab => state.tab = state.tab.previous(),
+            Action::PreviousPort => state.move_port(-1),
+            Action::NextPort => state.move_port(1),
+            Action::EditMtu => self.edit_mtu(),
+            Action::Help => self.state.dialog = Some(self.help()),
+            Action::Demo => state.effects.push(Effect::OpenDemo),
+            Action::Redraw => state.effects.push(Effect::Redraw),
+            Action::Suspend => state.effects.push(Effect::Suspend),
+            Action::Quit => state.effects.push(Effect::Quit),
+            _ => match Tab::opened_by(action) {
+                Some(tab) => state.tab = tab,
+                None => self.panes[owner as usize].act(state, action),
+            },
+        }
+    }
+
+    fn edit_mtu(&mut self) {
+        if let (Some(port), Ok(setting)) = (self.state.port(), catalogue::find("net.mtu")) {
+            let now = port.mtu.clone().map(|mtu| Value::Number(mtu.0.into()));
+            self.state.dialog = Some(Dialog::edit_for_port(&self.state, &setting, &now));
+        }
+    }
+
+    fn help(&self) -> Dialog {
+        let line = |action: &Action| {
+            let role = if self.offers(*action) { Role::Text } else { Role::Dim };
+            (role, format!("{:<11} {}", self.keymap.names(*action).join(" "), action.about().help))
+        };
+        let heard = Action::ALL.iter().filter(|action| action.is_heard_on(self.state.tab));
+        Dialog::read(
+            format!("Keys on the {} tab", self.state.tab.action().about().label),
+            heard.map(line).collect(),
+        )
+    }
+}

@@ -1,0 +1,234 @@
+//! A question laid over the screen. It takes every key until it is answered or closed.
+
+mod view;
+
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
+
+use super::{action::moved, look::Role, state::State, tab::Tab};
+use crate::{
+    change::{
+        setting::{Setting, Value},
+        target::Target,
+    },
+    model::{reading::Reading, reading::cell, text::fold_names},
+};
+
+/// Nobody reads a question this fast: keys that arrive sooner were pasted or typed blind.
+const READING_TIME: Duration = Duration::from_millis(200);
+const LONGEST_ANSWER: usize = 1024;
+
+pub type Paragraphs = Vec<(Role, String)>;
+
+#[derive(Clone, Debug)]
+enum Field {
+    None,
+    Text(Input),
+    /// Only this word, typed, is an answer.
+    Consent(String, Input),
+    Pick(Vec<String>, usize),
+}
+
+#[derive(Clone, Debug)]
+pub enum Purpose {
+    Read,
+    /// The answer goes to the pane of the tab that the dialog opened on.
+    Pane(Option<Tab>),
+    /// The answer is staged, on one of several groups of targets.
+    Stage {
+        key: String,
+        groups: Vec<Vec<Target>>,
+        chosen: usize,
+    },
+}
+
+pub enum Reply {
+    Stay,
+    Close,
+    Answer(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Dialog {
+    title: String,
+    body: Paragraphs,
+    field: Field,
+    pub purpose: Purpose,
+    error: Option<String>,
+    waiting: bool,
+    scroll: usize,
+    /// How far the body could scroll when it was last drawn.
+    scroll_limit: std::cell::Cell<usize>,
+    shown_at: Option<Duration>,
+}
+
+impl Dialog {
+    fn new(title: impl Into<String>, body: Paragraphs, field: Field, purpose: Purpose) -> Self {
+        let (title, scroll_limit) = (title.into(), usize::MAX.into());
+        Self {
+            title,
+            body,
+            field,
+            purpose,
+            error: None,
+            waiting: false,
+            scroll: 0,
+            scroll_limit,
+            shown_at: None,
+        }
+    }
+
+    pub fn read(title: impl Into<String>, body: Paragraphs) -> Self {
+        Self::new(title, body, Field::None, Purpose::Read)
+    }
+
+    /// Asks for text, which goes to `Pane::answered`.
+    pub fn ask(title: impl Into<String>, body: Paragraphs) -> Self {
+        Self::new(title, body, Field::Text(Input::default()), Purpose::Pane(None))
+    }
+
+    /// The chosen option goes to `Pane::answered`.
+    pub fn pick(title: impl Into<String>, body: Paragraphs, options: Vec<String>, current: &str) -> Self {
+        let index = options.iter().position(|option| option == current).unwrap_or(0);
+        Self::new(title, body, Field::Pick(options, index), Purpose::Pane(None))
+    }
+
+    /// `Pane::answered` is called only if `word` is typed.
+    pub fn consent(title: impl Into<String>, body: Paragraphs, word: &str) -> Self {
+        Self::new(title, body, Field::Consent(word.to_owned(), Input::default()), Purpose::Pane(None))
+    }
+
+    /// Stages a value of `setting` on the selected port or, after Tab, on all.
+    pub fn edit_for_port(state: &State, setting: &Setting, now: &Reading<Value>) -> Self {
+        let target = |port: &crate::node::port::Port| Target::Port(port.id.clone());
+        let usable = state.ports().iter().filter(|port| port.off_limits.is_none());
+        let mut groups = vec![state.port().map(target).into_iter().collect(), usable.map(target).collect()];
+        groups.dedup();
+        let facts = format!("Now {}. Takes {}. Effect: {}.", cell(now), setting.values, setting.activation);
+        let body = vec![(Role::Text, setting.help.clone()), (Role::Dim, facts)];
+        let purpose = Purpose::Stage { key: setting.key.clone(), groups, chosen: 0 };
+        Self::new(format!("Stage {}", setting.key), body, Field::Text(Input::default()), purpose)
+    }
+
+    pub fn waiting(self) -> Self {
+        Self { waiting: true, ..self }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.waiting
+    }
+
+    pub fn refuse(&mut self, problem: String) {
+        (self.error, self.waiting) = (Some(problem), false);
+    }
+
+    pub fn targets(&self) -> &[Target] {
+        match &self.purpose {
+            Purpose::Stage { groups, chosen, .. } => &groups[*chosen],
+            _ => &[],
+        }
+    }
+
+    fn prompt(&self) -> String {
+        match (&self.field, &self.purpose) {
+            (Field::Consent(word, _), _) => format!("Type {word} to go ahead"),
+            (_, Purpose::Stage { .. }) => {
+                let names: Vec<_> = self.targets().iter().map(ToString::to_string).collect();
+                Some(fold_names(&names))
+                    .filter(|names| names.len() < 40)
+                    .unwrap_or(format!("all {}", names.len()))
+            }
+            _ => String::new(),
+        }
+    }
+
+    pub(super) fn shown(&mut self, at: Duration, tab: Tab) {
+        self.shown_at.get_or_insert(at);
+        if let Purpose::Pane(owner) = &mut self.purpose {
+            owner.get_or_insert(tab);
+        }
+    }
+
+    pub(super) fn paste(&mut self, text: &str) {
+        if let Field::Text(input) = &mut self.field {
+            let room = LONGEST_ANSWER.saturating_sub(input.value().len());
+            for character in text.trim().chars().take_while(|c| !c.is_control()).take(room) {
+                input.handle(InputRequest::InsertChar(character));
+            }
+        }
+    }
+
+    pub(super) fn press(&mut self, key: KeyEvent, at: Duration) -> Reply {
+        let control = |letter| key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char(letter);
+        if key.code == KeyCode::Esc || control('c') {
+            return Reply::Close;
+        }
+        if matches!(self.field, Field::Consent(..))
+            && self.shown_at.is_none_or(|shown| at < shown + READING_TIME)
+        {
+            // A slow paste keeps pushing the moment back.
+            self.shown_at = Some(at);
+            return Reply::Stay;
+        }
+        if self.waiting {
+            return Reply::Stay;
+        }
+        self.error = None;
+        let types = matches!(self.field, Field::Text(_) | Field::Consent(..));
+        let movement = match key.code {
+            KeyCode::Up => Some(-1),
+            KeyCode::Down => Some(1),
+            KeyCode::Char('k') if !types => Some(-1),
+            KeyCode::Char('j') if !types => Some(1),
+            KeyCode::PageUp => Some(-10),
+            KeyCode::PageDown => Some(10),
+            _ => None,
+        };
+        match (&mut self.field, &mut self.purpose, key.code, movement) {
+            (Field::Pick(options, index), _, _, Some(by)) => *index = moved(*index, by, options.len()),
+            (_, _, _, Some(by)) => {
+                self.scroll = moved(self.scroll, by, self.scroll_limit.get().saturating_add(1))
+            }
+            (_, Purpose::Stage { groups, chosen, .. }, KeyCode::Tab, _) => {
+                *chosen = (*chosen + 1) % groups.len()
+            }
+            (Field::None, ..) => return Reply::Close,
+            (Field::Pick(options, index), _, KeyCode::Enter, _) => {
+                return options.get(*index).cloned().map_or(Reply::Close, Reply::Answer);
+            }
+            (Field::Consent(word, input), _, KeyCode::Enter, _)
+                if !input.value().trim().eq_ignore_ascii_case(word) =>
+            {
+                self.error = Some(format!("Only `{word}` goes ahead. Esc leaves everything as it is."));
+                input.reset();
+            }
+            (Field::Text(input) | Field::Consent(_, input), _, KeyCode::Enter, _) => {
+                return Reply::Answer(input.value().trim().to_owned());
+            }
+            (Field::Text(input) | Field::Consent(_, input), ..) => drop(input.handle_event(&Event::Key(key))),
+            (Field::Pick(..), ..) => {}
+        }
+        Reply::Stay
+    }
+
+    /// The keys that work in it, for the key bar.
+    pub(super) fn hints(&self) -> Vec<(&'static str, &'static str)> {
+        let mut hints = match (&self.field, &self.purpose) {
+            (Field::None, _) => return vec![("↑↓", "scroll"), ("Esc", "close")],
+            (_, Purpose::Stage { groups, .. }) if groups.len() > 1 => {
+                vec![("Enter", "stage"), ("Tab", "one or all")]
+            }
+            (_, Purpose::Stage { .. }) => vec![("Enter", "stage")],
+            _ => vec![("Enter", "accept")],
+        };
+        match self.field {
+            Field::Pick(..) => hints.insert(0, ("↑↓", "choose")),
+            _ if self.scroll_limit.get() > 0 => hints.push(("↑↓", "scroll")),
+            _ => {}
+        }
+        hints.push(("Esc", "cancel"));
+        hints
+    }
+}

@@ -1,0 +1,81 @@
+//! Draws a dialog in the middle of the screen.
+
+use ratatui::{
+    Frame,
+    layout::{Constraint, Layout, Rect},
+    text::Line,
+    widgets::{Clear, Paragraph},
+};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Dialog, Field};
+use crate::ui::{
+    look::{Look, Role},
+    widgets::{panel::Panel, prose, scroll_to},
+};
+
+const MOST_OPTIONS: usize = 10;
+
+impl Dialog {
+    pub(in crate::ui) fn view(&self, look: &Look, screen: Rect, frame: &mut Frame) {
+        let width = (screen.width - 4).min(if screen.width < 120 { 76 } else { 100 });
+        let text_width = width - 4;
+        let body = prose::wrap(look, &self.body, text_width);
+        let mut footer = self.field_lines(look, text_width);
+        let remark = match (&self.error, self.waiting) {
+            (Some(error), _) => Some((Role::Fault, error.clone())),
+            (None, true) => Some((Role::Dim, "Checking…".to_owned())),
+            (None, false) => None,
+        };
+        footer.extend(prose::wrap(look, remark.as_slice(), text_width));
+        let gap = u16::from(!footer.is_empty() && !body.is_empty());
+        let height = (body.len() + footer.len() + 2).min(screen.height.into()) as u16 + gap;
+        let area = screen.centered(Constraint::Length(width), Constraint::Length(height.min(screen.height)));
+        let footer_height = Constraint::Length(footer.len() as u16);
+        let [body_area, footer_area] =
+            Layout::vertical([Constraint::Fill(1), footer_height]).spacing(gap).areas(Panel::inside(area));
+
+        let limit = body.len().saturating_sub(body_area.height.into());
+        self.scroll_limit.set(limit);
+        let scroll = self.scroll.min(limit);
+        let more = if scroll < limit { format!("↓ {} more", limit - scroll) } else { String::new() };
+        frame.render_widget(Clear, area);
+        Panel::new(look, &self.title)
+            .border(Role::Accent)
+            .footnote(look.span(Role::Warning, more))
+            .draw(area, frame.buffer_mut());
+        frame.render_widget(Paragraph::new(body).scroll((scroll as u16, 0)), body_area);
+        frame.render_widget(Paragraph::new(footer), footer_area);
+        if let Field::Text(input) | Field::Consent(_, input) = &self.field {
+            let (prompt, room) = self.prompt_and_room(text_width);
+            let column = prompt.width() + input.visual_cursor() - input.visual_scroll(room);
+            frame.set_cursor_position((footer_area.x + column as u16, footer_area.y));
+        }
+    }
+
+    fn prompt_and_room(&self, width: u16) -> (String, usize) {
+        let prompt = format!("{} ▸ ", self.prompt()).trim_start().to_owned();
+        let room = usize::from(width).saturating_sub(prompt.width() + 1).max(1);
+        (prompt, room)
+    }
+
+    fn field_lines(&self, look: &Look, width: u16) -> Vec<Line<'_>> {
+        match &self.field {
+            Field::None => Vec::new(),
+            Field::Text(input) | Field::Consent(_, input) => {
+                let (prompt, room) = self.prompt_and_room(width);
+                let visible: String = input.value().chars().skip(input.visual_scroll(room)).collect();
+                vec![Line::from(vec![look.span(Role::Key, prompt), look.span(Role::Title, visible)])]
+            }
+            Field::Pick(options, chosen) => {
+                let line = |(index, option): (usize, &String)| {
+                    let (role, mark) =
+                        if index == *chosen { (Role::Selected, '▸') } else { (Role::Text, ' ') };
+                    Line::from(look.span(role, format!("{mark} {option:<0$}", usize::from(width) - 2)))
+                };
+                let first = scroll_to(*chosen, options.len(), MOST_OPTIONS);
+                options.iter().enumerate().skip(first).take(MOST_OPTIONS).map(line).collect()
+            }
+        }
+    }
+}

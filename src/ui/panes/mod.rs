@@ -1,0 +1,65 @@
+//! One pane per tab. A pane keeps its own cursor and results; the rest is in `State`.
+
+mod bench;
+mod live;
+mod overview;
+mod plan;
+mod topology;
+
+use ratatui::{buffer::Buffer, layout::Rect};
+
+use super::{action::Action, keymap::Keymap, look::Look, state::State, tab::Tab};
+use crate::worker::Event;
+
+/// All that drawing needs.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub state: &'a State,
+    pub look: &'a Look,
+    pub keymap: &'a Keymap,
+}
+
+/// By default, the cursor keys select a port.
+pub trait Pane {
+    fn view(&self, scene: Scene, area: Rect, buffer: &mut Buffer);
+
+    /// Whether the action would do something now. Only then is `act` called.
+    fn offers(&self, state: &State, action: Action) -> bool {
+        action.movement().is_some() && state.ports().len() > 1
+    }
+
+    fn act(&mut self, state: &mut State, action: Action) {
+        state.move_port(action.movement().unwrap_or(0));
+    }
+
+    /// A better word for the key bar than the action's own.
+    fn label(&self, _action: Action) -> Option<&'static str> {
+        None
+    }
+
+    /// The answer to a dialog that it opened. An error is shown in the dialog.
+    fn answered(&mut self, _state: &mut State, _text: &str) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Every pane hears every event, shown or not.
+    fn receive(&mut self, _state: &mut State, _event: &Event) {}
+
+    /// Its tab has come to the front.
+    fn opened(&mut self, _state: &mut State) {}
+
+    /// Whether it has nothing to show on a node without RDMA ports.
+    fn needs_ports(&self) -> bool {
+        true
+    }
+}
+
+pub fn for_tab(tab: Tab) -> Box<dyn Pane> {
+    match tab {
+        Tab::Overview => Box::new(overview::Overview),
+        Tab::Topology => Box::new(topology::Topology),
+        Tab::Live => Box::new(live::Live),
+        Tab::Bench => Box::<bench::Bench>::default(),
+        Tab::Plan => Box::<plan::PlanPane>::default(),
+    }
+}

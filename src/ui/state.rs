@@ -1,0 +1,169 @@
+//! What every tab shares: the node, the selected port, samples, the plan and the journal.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{action::moved, dialog::Dialog, look::Role, tab::Tab};
+use crate::{
+    bench::outcome::Progress,
+    change::{
+        ledger::{Entry, Ledger},
+        plan::Wish,
+        setting::Value,
+        target::Target,
+    },
+    host::{Origin, load::Load},
+    model::reading::Reading,
+    node::{
+        Node,
+        port::{Port, PortId},
+    },
+    telemetry::{History, Traffic},
+    worker::{
+        Area, Event, Job,
+        change::{self, Preview},
+        sampler,
+        workspace::Workspace,
+    },
+};
+
+/// What `update` asks the loop to do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Run(Job),
+    Cancel(Area),
+    Redraw,
+    Suspend,
+    OpenDemo,
+    Quit,
+}
+
+pub struct State {
+    pub origin: Origin,
+    pub read_only: bool,
+    pub privileged: bool,
+    pub interval: Duration,
+    pub zone: TimeZone,
+    /// The host's monotonic clock and its calendar, as of the last sample.
+    pub now: Duration,
+    pub time: Timestamp,
+    /// `None` until discovery ends.
+    pub node: Option<Arc<Node>>,
+    pub load: Option<Load>,
+    pub traffic: BTreeMap<PortId, History<Traffic>>,
+    /// What benchmarks say of their own payload; `None` between runs.
+    pub benchmark_traffic: BTreeMap<PortId, History<Option<Progress>>>,
+    pub staged: Vec<Wish>,
+    pub preview: Result<Preview, String>,
+    pub ledger: Result<Ledger, String>,
+    pub tab: Tab,
+    pub dialog: Option<Dialog>,
+    /// Shown above the key bar until the next key.
+    pub notice: Option<(Role, String)>,
+    selected: usize,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl State {
+    pub fn new(workspace: &Workspace, interval: Duration, zone: TimeZone) -> Self {
+        let host = &workspace.host;
+        Self {
+            origin: host.origin(),
+            read_only: host.is_read_only(),
+            privileged: host.is_privileged(),
+            interval,
+            zone,
+            now: host.monotonic(),
+            time: host.now(),
+            node: None,
+            load: None,
+            traffic: BTreeMap::new(),
+            benchmark_traffic: BTreeMap::new(),
+            staged: Vec::new(),
+            preview: Ok(Preview::default()),
+            ledger: Ok(Ledger::default()),
+            tab: Tab::Overview,
+            dialog: None,
+            notice: None,
+            selected: 0,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn run(&mut self, job: Job) {
+        self.effects.push(Effect::Run(job));
+    }
+
+    pub fn cancel(&mut self, area: Area) {
+        self.effects.push(Effect::Cancel(area));
+    }
+
+    pub fn notify(&mut self, role: Role, text: impl Into<String>) {
+        let text = text.into();
+        // Errors start in lower case, to follow "rdmatune: " on the command line.
+        let sentence = ["there ", "the ", "a ", "changing ", "cannot ", "no ", "nothing ", "entry ", "in "]
+            .iter()
+            .any(|word| text.starts_with(word));
+        self.notice = Some((role, if sentence { text[..1].to_uppercase() + &text[1..] } else { text }));
+    }
+
+    /// Adds wishes to the plan, once the worker has found them sound.
+    pub fn stage(&mut self, added: Vec<Wish>) {
+        self.run(Job::Change(change::Job::Stage { staged: self.staged.clone(), added }));
+    }
+
+    pub fn staged_value(&self, target: &Target, key: &str) -> Option<&Value> {
+        self.staged.iter().find(|wish| wish.target == *target && wish.key == key).map(|wish| &wish.to)
+    }
+
+    pub fn ports(&self) -> &[Port] {
+        self.node.as_ref().map_or(&[], |node| &node.ports)
+    }
+
+    /// The selected port, which follows from tab to tab.
+    pub fn port(&self) -> Option<&Port> {
+        self.ports().get(self.selected)
+    }
+
+    pub fn port_index(&self) -> usize {
+        self.selected
+    }
+
+    pub fn move_port(&mut self, by: isize) {
+        self.selected = moved(self.selected, by, self.ports().len());
+    }
+
+    pub fn select_port(&mut self, wanted: impl Fn(&Port) -> bool) {
+        self.selected = self.ports().iter().position(wanted).unwrap_or(self.selected);
+        self.move_port(0);
+    }
+
+    pub fn latest_traffic(&self, port: &Port) -> Option<&Traffic> {
+        self.traffic.get(&port.id)?.latest()
+    }
+
+    pub fn open_entry(&self) -> Option<&Entry> {
+        self.ledger.as_ref().ok()?.open_entry()
+    }
+
+    pub(super) fn receive(&mut self, event: &Event) {
+        match event {
+            Event::Sampler(sampler::Event::Node(node)) => {
+                let selected = self.port().map(|port| port.id.clone());
+                self.node = Some(node.clone());
+                self.select_port(|port| Some(&port.id) == selected.as_ref());
+                self.traffic.retain(|id, _| node.ports.iter().any(|port| port.id == *id));
+            }
+            Event::Sampler(sampler::Event::Sample(sample)) => {
+                (self.now, self.time, self.load) = (sample.at, sample.time, Reading::ok(sample.load.clone()));
+                for (id, traffic) in &sample.traffic {
+                    self.traffic.entry(id.clone()).or_default().push(sample.at, traffic.clone());
+                }
+            }
+            Event::Sampler(sampler::Event::Warning(text)) => self.notify(Role::Warning, text),
+            Event::Sampler(sampler::Event::Ledger(ledger)) => self.ledger.clone_from(ledger),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Staging, applying and undoing by keys.
+
+use crossterm::event::KeyCode;
+
+use super::rig::Rig;
+use crate::{node::netdev, ui::app::Msg};
+
+fn mtu(rig: &Rig, netdev: &str) -> u32 {
+    netdev::mtu(&rig.node.host, netdev).unwrap().0
+}
+
+#[test]
+fn a_change_is_staged_applied_kept_and_rolled_back() {
+    let mut rig = Rig::on("roce");
+    rig.keys("e tab 9000").snapshot("stage").keys("enter 8").snapshot("plan");
+    assert_eq!(mtu(&rig, "rail7"), 4200);
+    rig.keys("a").snapshot("apply").keys("yes enter").wait(1).expect("undo in 59 s unless confirmed");
+    assert_eq!(mtu(&rig, "rail7"), 9000);
+    rig.keys("c").expect("Entry 1 is applied").keys("u yes enter").wait(1).keys("down").snapshot("history");
+    assert_eq!(mtu(&rig, "rail7"), 4200);
+}
+
+#[test]
+fn a_refused_value_stays_in_its_dialog_and_stages_nothing() {
+    let mut rig = Rig::on("roce");
+    rig.keys("e big enter").expect("net.mtu cannot be `big`");
+    rig.keys("ctrl-u 9979 enter").expect("rail0 cannot take an MTU of 9979").keys("esc");
+    assert!(rig.app.state.staged.is_empty());
+}
+
+#[test]
+fn neither_a_key_nor_a_paste_applies() {
+    let mut rig = Rig::on("roce");
+    rig.keys("e 9000 enter 8 a enter y enter");
+    rig.send(Msg::Paste("yes\n".into()));
+    rig.keys("enter esc");
+    // A terminal without bracketed paste delivers a paste as keys, all at once.
+    for code in "ayes".chars().map(KeyCode::Char).chain([KeyCode::Enter]) {
+        rig.send(Msg::Key(code.into()));
+    }
+    rig.expect("Apply 1 change?");
+    assert_eq!(mtu(&rig, "rail0"), 4200);
+}
+
+#[test]
+fn the_plan_outlives_its_console() {
+    let mut rig = Rig::on("roce");
+    rig.keys("e 9000 enter");
+    let mut next = Rig::starting(rig.node);
+    next.wait(1).expect("1 staged").keys("8 d").expect("Nothing is staged");
+}
+
+#[test]
+fn a_value_changed_behind_the_preview_stops_the_apply() {
+    let mut rig = Rig::on("roce");
+    rig.keys("e 9000 enter 8 a");
+    rig.node.host.write("/sys/class/net/rail0/mtu", "1500").unwrap();
+    rig.keys("yes enter").expect("The plan is stale").expect("1500 → 9000");
+    assert_eq!(mtu(&rig, "rail0"), 1500);
+}

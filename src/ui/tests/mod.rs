@@ -1,0 +1,6 @@
+//! The console on a simulated node, driven by keys.
+
+mod changes;
+mod rig;
+mod screens;
+mod svg;

@@ -1,0 +1,133 @@
+//! The console without a terminal. Jobs run at once, and the clock moves only when told to.
+
+use std::{collections::VecDeque, sync::atomic::AtomicBool, time::Duration};
+
+use crossterm::event::{KeyCode, KeyEvent};
+use jiff::tz::TimeZone;
+use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
+
+use crate::{
+    testing::Simulation,
+    ui::{
+        Keymap, Look,
+        app::{App, Msg},
+        chrome,
+        look::Depth,
+        state::{Effect, State},
+    },
+    worker::{Event, sampler::Sampler},
+};
+
+pub const NARROW: (u16, u16) = (80, 24);
+pub const WIDE: (u16, u16) = (160, 48);
+const SECOND: Duration = Duration::from_secs(1);
+
+pub struct Rig {
+    pub node: Simulation,
+    pub app: App,
+    /// The effects that were not jobs.
+    pub effects: Vec<Effect>,
+    sampler: Sampler,
+    /// The user's clock, which moves with every key.
+    typing: Duration,
+}
+
+impl Rig {
+    /// Before discovery has said anything.
+    pub fn starting(node: Simulation) -> Self {
+        let (app, effects) =
+            App::start(State::new(&node, SECOND, TimeZone::UTC), Keymap::load(None).unwrap());
+        let mut rig =
+            Self { node, app, effects: Vec::new(), sampler: Sampler::default(), typing: Duration::ZERO };
+        rig.perform(effects);
+        rig
+    }
+
+    pub fn on(node: &str) -> Self {
+        let mut rig = Self::starting(Simulation::of(node));
+        rig.wait(2);
+        rig
+    }
+
+    /// Samples once a second for so many seconds.
+    pub fn wait(&mut self, seconds: u32) -> &mut Self {
+        for _ in 0..seconds {
+            self.node.advance(SECOND);
+            let mut events = Vec::new();
+            self.sampler.sample(&self.node, &mut |event| events.push(Event::Sampler(event)));
+            for event in events {
+                self.send(Msg::Worker(event));
+            }
+        }
+        self
+    }
+
+    /// Presses keys at a human pace: `"e 9000 enter"`. A word that names no key is typed.
+    pub fn keys(&mut self, words: &str) -> &mut Self {
+        for word in words.split_whitespace() {
+            let keys: Vec<KeyEvent> = match crokey::parse(word) {
+                Ok(named) if word.len() > 1 => vec![named.into()],
+                _ => word.chars().map(|c| KeyCode::Char(c).into()).collect(),
+            };
+            for key in keys {
+                self.typing += SECOND;
+                self.send(Msg::Key(key));
+            }
+        }
+        self
+    }
+
+    /// No time passes before it.
+    pub fn send(&mut self, message: Msg) {
+        let effects = self.app.update(message, self.typing);
+        self.perform(effects);
+    }
+
+    fn perform(&mut self, effects: Vec<Effect>) {
+        let mut queue = VecDeque::from(effects);
+        while let Some(effect) = queue.pop_front() {
+            let Effect::Run(job) = effect else {
+                self.effects.push(effect);
+                continue;
+            };
+            job.run(&self.node, &AtomicBool::new(false), &mut |event| {
+                queue.extend(self.app.update(Msg::Worker(event), self.typing));
+            });
+        }
+    }
+
+    pub fn buffer(&self, (width, height): (u16, u16), ascii: bool) -> Buffer {
+        let look = Look::with_depth(None, ascii, Depth::True).unwrap();
+        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| chrome::view(&self.app, &look, frame)).unwrap().buffer.clone()
+    }
+
+    pub fn screen(&self, size: (u16, u16)) -> String {
+        text(&self.buffer(size, false))
+    }
+
+    #[track_caller]
+    pub fn expect(&mut self, wanted: &str) -> &mut Self {
+        let screen = self.screen(NARROW);
+        assert!(screen.contains(wanted), "no `{wanted}` on:\n{screen}");
+        self
+    }
+
+    /// Compares the screen with its snapshots, at 80x24 and wide.
+    pub fn snapshot(&mut self, name: &str) -> &mut Self {
+        for size in [NARROW, WIDE] {
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(format!("{name}-{}x{}", size.0, size.1), self.screen(size));
+            });
+        }
+        self
+    }
+}
+
+pub fn text(buffer: &Buffer) -> String {
+    let rows = buffer.content.chunks(buffer.area.width.max(1).into());
+    let line = |row: &[ratatui::buffer::Cell]| {
+        row.iter().map(ratatui::buffer::Cell::symbol).collect::<String>().trim_end().to_owned()
+    };
+    rows.map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,113 @@
+//! Lines over time. A gap in the samples stays a gap.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout, Rect},
+    symbols::Marker,
+    text::Line,
+    widgets::{Axis, Chart, Dataset, GraphType, Widget},
+};
+
+use super::{panel::Panel, prose};
+use crate::ui::look::{Look, Role};
+
+pub struct Series {
+    /// Its entry in the legend, usually with its latest value.
+    pub legend: String,
+    pub role: Role,
+    /// `None` is a gap.
+    pub points: Vec<(f64, Option<f64>)>,
+}
+
+pub struct LineChart {
+    pub title: String,
+    pub series: Vec<Series>,
+    pub x_range: [f64; 2],
+    pub x_labels: [String; 2],
+    /// The top of the axis, unless the data goes higher.
+    pub ceiling: Option<f64>,
+    pub y_label: fn(f64) -> String,
+    /// Shown instead when there is nothing to draw.
+    pub if_empty: String,
+}
+
+impl LineChart {
+    pub fn draw(&self, look: &Look, area: Rect, buffer: &mut Buffer) {
+        let entries = self
+            .series
+            .iter()
+            .flat_map(|series| [look.span(series.role, " ━ "), look.span(Role::Text, &series.legend)]);
+        let legend: Line = entries.collect();
+        let panel = Panel::new(look, &self.title);
+        let fits_above = legend.width() + self.title.len() + 6 <= area.width.into();
+        let inside = if fits_above { panel.aside(legend) } else { panel.footnote(legend) }.draw(area, buffer);
+        let runs: Vec<_> = self
+            .series
+            .iter()
+            .flat_map(|series| self.runs(series).into_iter().map(|run| (series.role, run)))
+            .collect();
+        let Some(highest) = runs.iter().flat_map(|(_, run)| run).map(|point| point.1).reduce(f64::max) else {
+            return prose::draw(look, &[(Role::Dim, self.if_empty.clone())], inside, buffer);
+        };
+        let top =
+            self.ceiling.filter(|ceiling| highest <= ceiling * 1.02).unwrap_or_else(|| round_up(highest));
+        let [upper, below] = Layout::vertical([Constraint::Fill(1), 1.into()]).areas(inside);
+        let [scale, plot] = Layout::horizontal([7.into(), Constraint::Fill(1)]).areas(upper);
+        self.draw_scale(look, top, scale, buffer);
+        let below = Rect { x: plot.x, width: plot.width, ..below };
+        Line::from(look.span(Role::Dim, &self.x_labels[0])).render(below, buffer);
+        Line::from(look.span(Role::Dim, &self.x_labels[1])).right_aligned().render(below, buffer);
+        let clipped: Vec<(Role, Vec<_>)> = runs
+            .into_iter()
+            .map(|(role, run)| (role, run.into_iter().map(|(x, y)| (x, y.min(top))).collect()))
+            .collect();
+        let datasets = clipped.iter().map(|(role, run)| {
+            Dataset::default()
+                .marker(Marker::Braille)
+                .graph_type(GraphType::Line)
+                .style(look.style(*role))
+                .data(run)
+        });
+        Chart::new(datasets.collect())
+            .x_axis(Axis::default().bounds(self.x_range))
+            .y_axis(Axis::default().bounds([0.0, top]))
+            .render(plot, buffer);
+    }
+
+    fn draw_scale(&self, look: &Look, top: f64, area: Rect, buffer: &mut Buffer) {
+        let last = area.height.saturating_sub(1);
+        let ticks = match last {
+            0..4 => 1,
+            4..12 => 2,
+            _ => 4,
+        };
+        for (row, line) in (0..).zip(area.rows()) {
+            let tick = (0..=ticks).find(|tick| (last * tick + ticks / 2) / ticks == row);
+            let label = tick.map(|tick| (self.y_label)(top * f64::from(ticks - tick) / f64::from(ticks)));
+            let edge = look.span(Role::Border, if tick.is_some() { "┤" } else { "│" });
+            Line::from(vec![look.span(Role::Dim, label.unwrap_or_default()), edge])
+                .right_aligned()
+                .render(line, buffer);
+        }
+    }
+
+    /// The unbroken stretches of a series that are in view.
+    fn runs(&self, series: &Series) -> Vec<Vec<(f64, f64)>> {
+        let stretches =
+            series.points.split(|&(x, y)| y.is_none() || x < self.x_range[0] || x > self.x_range[1]);
+        stretches
+            .map(|run| run.iter().filter_map(|&(x, y)| Some((x, y?))).collect::<Vec<_>>())
+            .filter(|run| !run.is_empty())
+            .collect()
+    }
+}
+
+/// The next round number, so that the scale rests while values move.
+fn round_up(value: f64) -> f64 {
+    let decade = 10_f64.powf(value.max(1.0).log10().floor());
+    [1.0, 2.0, 4.0, 6.0, 8.0]
+        .into_iter()
+        .map(|step| step * decade)
+        .find(|&top| top >= value)
+        .unwrap_or(decade * 10.0)
+}

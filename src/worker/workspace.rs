@@ -1,0 +1,93 @@
+//! A machine, opened together with the folders that hold its state.
+
+use std::{env, path::PathBuf, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    change::transaction::Desk,
+    demo::{Clock, Demo},
+    host::{Host, Live, Machine, Origin, Sysroot, store::Store},
+    model::text::printable,
+};
+
+const STATE_DIR: &str = "var/lib/rdmatune";
+const RUN_DIR: &str = "/run/rdmatune";
+
+/// The global options. A child process opens the same workspace from them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setup {
+    pub origin: Origin,
+    pub state_dir: Option<PathBuf>,
+    pub read_only: bool,
+    /// A comma list of ports whose counters are never read.
+    pub exclude: String,
+}
+
+impl Setup {
+    pub fn of(origin: Origin) -> Self {
+        Self { origin, state_dir: None, read_only: false, exclude: String::new() }
+    }
+
+    /// A demo always has a folder to itself, so that its entries never reach a real journal.
+    pub fn store(&self) -> anyhow::Result<Store> {
+        Ok(Store::at(match (&self.origin, &self.state_dir) {
+            (Origin::Demo(name), dir) => {
+                dir.clone().unwrap_or_else(user_state_dir).join(format!("demo-{name}"))
+            }
+            (_, Some(dir)) => dir.clone(),
+            (Origin::Live, None) => PathBuf::from("/").join(STATE_DIR),
+            (Origin::Sysroot(root), None) => Sysroot::open(root)?.own_folder(STATE_DIR)?,
+        }))
+    }
+}
+
+fn user_state_dir() -> PathBuf {
+    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
+    base.unwrap_or_else(env::temp_dir).join("rdmatune")
+}
+
+#[derive(Clone)]
+pub struct Workspace {
+    pub setup: Setup,
+    pub host: Host,
+    pub store: Store,
+    run_store: Store,
+    pub user: String,
+}
+
+impl Workspace {
+    pub fn open(setup: Setup) -> anyhow::Result<Self> {
+        Self::open_with_clock(setup, Arc::new(Timestamp::now))
+    }
+
+    /// Only a simulated node follows `clock`.
+    pub fn open_with_clock(setup: Setup, clock: Clock) -> anyhow::Result<Self> {
+        let store = setup.store()?;
+        let machine: Arc<dyn Machine> = match &setup.origin {
+            Origin::Live => Arc::new(Live::default()),
+            Origin::Sysroot(root) => Arc::new(Sysroot::open(root)?),
+            Origin::Demo(name) => Arc::new(Demo::open(name, store.clone(), clock)?),
+        };
+        let run_store = if setup.origin == Origin::Live { Store::at(RUN_DIR) } else { store.clone() };
+        Ok(Self { host: Host::new(machine, setup.read_only), setup, store, run_store, user: user_name() })
+    }
+
+    pub fn desk(&self) -> Desk<'_> {
+        Desk { host: &self.host, store: &self.store, run_store: &self.run_store, user: &self.user }
+    }
+}
+
+/// The person behind sudo, where there is one.
+fn user_name() -> String {
+    let name = ["SUDO_USER", "USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| env::var(name).ok().filter(|v| !v.is_empty()));
+    let uid = rustix::process::geteuid();
+    name.map_or_else(
+        || if uid.is_root() { "root".into() } else { format!("uid {}", uid.as_raw()) },
+        |name| printable(&name),
+    )
+}

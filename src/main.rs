@@ -12,7 +12,11 @@ mod telemetry;
 
 mod change;
 
+mod check;
+
 mod bench;
+
+mod flows;
 
 mod report;
 

@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::{
+    demo::Clock,
     host::Origin,
     worker::workspace::{Setup, Workspace},
 };
@@ -22,7 +22,6 @@ pub fn seeded(cases: u32) -> Config {
 /// A demo node with a state folder of its own, on a clock that moves only when told to.
 pub struct Simulation {
     workspace: Workspace,
-    now: Arc<Mutex<Timestamp>>,
     _state: tempfile::TempDir,
 }
 
@@ -30,16 +29,14 @@ impl Simulation {
     pub fn of(node: &str) -> Self {
         let state = tempfile::tempdir().unwrap();
         let now = Arc::new(Mutex::new("2026-03-02T14:00:00Z".parse().unwrap()));
-        let clock = now.clone();
         let setup = Setup { state_dir: Some(state.path().into()), ..Setup::of(Origin::Demo(node.into())) };
-        let mut workspace =
-            Workspace::open_with_clock(setup, Arc::new(move || *clock.lock().unwrap())).unwrap();
+        let mut workspace = Workspace::open_with_clock(setup, Clock::Simulated(now)).unwrap();
         workspace.user = "root".into();
-        Self { workspace, now, _state: state }
+        Self { workspace, _state: state }
     }
 
     pub fn advance(&self, by: Duration) {
-        *self.now.lock().unwrap() += by;
+        self.host.pause(by);
     }
 }
 

@@ -42,7 +42,7 @@ pub fn run(
     let port = Place { host, node: &node, target: &target }.port()?;
     let gid = address(port)?;
     let mut pace = Pace::new(spec.duration, stop, report);
-    let (measured, path_mtu) = if host.origin().is_simulated() {
+    let (measured, path_mtu) = if host.is_simulated() {
         simulated::run(host, &node, port, spec, &mut pace)?
     } else {
         let explain = |error| failure::explain(&error, spec);
@@ -54,7 +54,7 @@ pub fn run(
         };
         (measured.map_err(|fault| fault.explain(spec))?, path.mtu_bytes())
     };
-    let simulated = host.origin().is_simulated();
+    let simulated = host.is_simulated();
     Ok(Outcome { spec: spec.clone(), gid, path_mtu, simulated, cancelled: pace.was_stopped(), measured })
 }
 

@@ -32,10 +32,10 @@ impl Registers for Settings<'_> {
 
 /// Refuses steps whose "from" values no longer hold.
 pub fn ensure_fresh(registers: &dyn Registers, steps: &[Step]) -> anyhow::Result<()> {
-    for step in steps {
+    for (step, from) in steps.iter().filter_map(|step| Some((step, step.from.as_ref()?))) {
         let problem = match registers.read(step) {
-            Ok(value) if value == step.from => continue,
-            Ok(value) => format!("is {value} now, not {}", step.from),
+            Ok(value) if value == *from => continue,
+            Ok(value) => format!("is {value} now, not {from}"),
             Err(reason) => format!("cannot be read ({reason})"),
         };
         anyhow::bail!(

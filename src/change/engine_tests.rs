@@ -87,7 +87,8 @@ fn blank_entry(changes: &[(u64, u64)]) -> Entry {
     let step = |(slot, &(from, to)): (usize, &(u64, u64))| Step {
         target: Target::Host,
         key: slot.to_string(),
-        from: Value::Number(from),
+        from: Some(Value::Number(from)),
+        wait: None,
         to: Value::Number(to),
         activation: Activation::Live,
         risk: Risk::Low,

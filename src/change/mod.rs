@@ -8,6 +8,7 @@ pub mod journal;
 pub mod ledger;
 pub mod lock;
 pub mod plan;
+pub mod profile;
 pub mod setting;
 pub mod staged;
 pub mod target;

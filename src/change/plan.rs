@@ -7,12 +7,16 @@ use super::{
     catalogue,
     journal::EntryId,
     ledger::{Entry, State},
-    setting::{Activation, Risk, Undo, Value},
+    setting::{Activation, Risk, Undo, Value, Wait},
     target::{Place, Target},
 };
 use crate::{
     host::Host,
-    model::{reading::Reading, reading::Reason, text::fold_names},
+    model::{
+        reading::Reading,
+        reading::Reason,
+        text::{fold_names, natural_key},
+    },
     node::Node,
 };
 
@@ -25,15 +29,27 @@ pub struct Wish {
 }
 
 impl Wish {
-    pub fn for_each(targets: &[Target], key: &str, text: &str) -> anyhow::Result<Vec<Self>> {
+    pub fn new(target: Target, key: &str, to: Value) -> Self {
+        Self { target, key: key.to_owned(), to }
+    }
+
+    /// One wish for each holder of the setting among `targets`.
+    pub fn for_each(node: &Node, targets: &[Target], key: &str, text: &str) -> anyhow::Result<Vec<Self>> {
         let setting = catalogue::find(key)?;
         let (key, to) = (&setting.key, setting.parse(text)?);
-        let wish = |target: &Target| {
-            let holder = target.holder_of(&setting);
-            let target = holder.with_context(|| format!("{target} has no {key}. Name a port, or `all`."))?;
-            Ok(Self { target, key: key.clone(), to: to.clone() })
-        };
-        targets.iter().map(wish).collect()
+        let mut wishes = Vec::new();
+        for target in targets {
+            let holder = target.holder_of(node, &setting);
+            let wish = Self::new(
+                holder.with_context(|| format!("{target} has no {key}. Name a port, or `all`."))?,
+                key,
+                to.clone(),
+            );
+            if !wishes.contains(&wish) {
+                wishes.push(wish);
+            }
+        }
+        Ok(wishes)
     }
 
     pub fn same_setting(&self, other: &Self) -> bool {
@@ -46,8 +62,11 @@ impl Wish {
 pub struct Step {
     pub target: Target,
     pub key: String,
-    pub from: Value,
+    /// `None` while it waits.
+    pub from: Option<Value>,
     pub to: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Wait>,
     pub activation: Activation,
     pub risk: Risk,
     pub undo: Undo,
@@ -79,24 +98,31 @@ impl<'a> Settings<'a> {
         setting.driver.read(&self.at(target))
     }
 
+    /// What a wish comes to.
+    pub fn expand(&self, wish: &Wish) -> anyhow::Result<Vec<Wish>> {
+        catalogue::find(&wish.key)?
+            .driver
+            .expand(&self.at(&wish.target), wish.clone())
+            .map_err(anyhow::Error::msg)
+    }
+
     /// The step that grants a wish, or `None` if it holds already.
-    fn step(&self, wish: &Wish) -> anyhow::Result<Option<Step>> {
+    fn step(&self, wish: &Wish, earlier: &[Step]) -> anyhow::Result<Option<Step>> {
         let Wish { target, key, to } = wish.clone();
         let setting = catalogue::find(&key)?;
-        let from = setting.driver.read(&self.at(&target)).map_err(|reason| {
-            anyhow!(
-                "{key} of {target} cannot be read, so it could not be undone: {reason}. Leave {target} out."
-            )
-        })?;
-        let (activation, risk) = (setting.activation, setting.risk);
-        Ok((from != to).then_some(Step {
+        let wait = setting.driver.wait(&self.at(&target), &to, earlier);
+        let from = wait.is_none().then(|| setting.driver.read(&self.at(&target))).transpose();
+        let from = from.map_err(|reason| anyhow!("{key} of {target} cannot be read: {reason}"))?;
+        let (activation, risk, undo) = (setting.activation, setting.risk, Undo::Exact);
+        Ok((from.as_ref() != Some(&to)).then_some(Step {
             target,
             key,
             from,
             to,
+            wait,
             activation,
             risk,
-            undo: Undo::Exact,
+            undo,
             notes: vec![],
         }))
     }
@@ -117,7 +143,8 @@ pub struct Plan {
 
 impl Plan {
     pub fn build(settings: Settings, wishes: &[Wish]) -> anyhow::Result<Self> {
-        let mut steps = Vec::new();
+        let expanded = wishes.iter().map(|wish| settings.expand(wish)).collect::<anyhow::Result<Vec<_>>>()?;
+        let (wishes, mut steps) = (expanded.concat(), Vec::new());
         for (index, wish) in wishes.iter().enumerate() {
             match wishes[..index].iter().find(|earlier| earlier.same_setting(wish)) {
                 Some(earlier) if earlier.to == wish.to => {}
@@ -130,7 +157,7 @@ impl Plan {
                         wish.to
                     )
                 }
-                None => steps.extend(settings.step(wish)?),
+                None => steps.extend(settings.step(wish, &steps)?),
             }
         }
         steps.iter_mut().try_for_each(|step| settings.review(step))?;
@@ -142,14 +169,15 @@ impl Plan {
         let mut steps = Vec::new();
         for (done, old) in entry.touched().rev() {
             let wish = Wish { target: done.target.clone(), key: done.key.clone(), to: old.clone() };
-            let Some(mut step) = settings.step(&wish)? else { continue };
+            let Some(mut step) = settings.step(&wish, &steps)? else { continue };
             // A half-done entry may have left anything; a finished one must still hold.
-            if entry.state == State::Applied && step.from != done.to {
+            if let Some(now) =
+                step.from.as_ref().filter(|now| entry.state == State::Applied && **now != done.to)
+            {
                 bail!(
-                    "{} is {} now, not the {} that entry {} wrote. Roll the later change back first, \
+                    "{} is {now} now, not the {} that entry {} wrote. Roll the later change back first, \
                      or run `rdmatune set {} {}={old}`.",
                     step.subject(),
-                    step.from,
                     done.to,
                     entry.id,
                     step.target,
@@ -205,11 +233,13 @@ pub struct Row<'p> {
 
 impl Row<'_> {
     pub fn names(&self) -> String {
-        fold_names(&self.targets.iter().map(ToString::to_string).collect::<Vec<_>>())
+        let mut names: Vec<_> = self.targets.iter().map(ToString::to_string).collect();
+        names.sort_by_cached_key(|name| natural_key(name));
+        fold_names(&names)
     }
 
     pub fn change(&self) -> String {
-        format!("{} → {}", self.first.from, self.first.to)
+        format!("{} → {}", self.first.from.as_ref().map_or("?".into(), ToString::to_string), self.first.to)
     }
 }
 

@@ -4,7 +4,10 @@ use std::{fmt, ops::RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
-use super::{plan::Step, target::Place};
+use super::{
+    plan::{Step, Wish},
+    target::Place,
+};
 use crate::model::reading::Reading;
 
 /// A setting's value in its one canonical spelling, so that equal means equal.
@@ -34,6 +37,14 @@ impl fmt::Display for Value {
 #[derive(Clone, Debug)]
 pub enum Values {
     Range(RangeInclusive<u64>),
+    OneOf(&'static [&'static str]),
+    /// Numbers that have labels. Either is accepted, and the number is the value.
+    Labelled(&'static [(u64, &'static str)]),
+    /// `parse` gives the canonical spelling, or advice that starts a sentence.
+    Custom {
+        hint: &'static str,
+        parse: fn(&str) -> Result<Value, String>,
+    },
 }
 
 impl Values {
@@ -43,6 +54,34 @@ impl Values {
                 let number = text.parse().ok().filter(|number| range.contains(number));
                 number.map(Value::Number).ok_or_else(|| format!("Give a whole number from {self}."))
             }
+            Self::OneOf(words) => {
+                let word = words.iter().find(|word| word.eq_ignore_ascii_case(text));
+                word.map(|&word| Value::Text(word.into())).ok_or_else(|| format!("Give {self}."))
+            }
+            Self::Labelled(labels) => {
+                let spells = |(number, label): &&(u64, &str)| {
+                    [number.to_string(), (*label).to_owned(), format!("{label}({number})")]
+                        .iter()
+                        .any(|s| s.eq_ignore_ascii_case(text))
+                };
+                labels
+                    .iter()
+                    .find(spells)
+                    .map(|found| Value::Number(found.0))
+                    .ok_or_else(|| format!("Give {self}."))
+            }
+            Self::Custom { parse, .. } => parse(text),
+        }
+    }
+
+    /// Every value, where they are few enough to pick from.
+    pub fn choices(&self) -> Option<Vec<String>> {
+        match self {
+            Self::OneOf(words) => Some(words.iter().map(|&word| word.to_owned()).collect()),
+            Self::Labelled(labels) => {
+                Some(labels.iter().map(|(number, label)| format!("{label}({number})")).collect())
+            }
+            Self::Range(_) | Self::Custom { .. } => None,
         }
     }
 }
@@ -51,6 +90,11 @@ impl fmt::Display for Values {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Range(range) => write!(f, "{} to {}", range.start(), range.end()),
+            Self::Custom { hint, .. } => f.write_str(hint),
+            Self::OneOf(_) | Self::Labelled(_) => match self.choices().unwrap_or_default().split_last() {
+                Some((last, rest)) if !rest.is_empty() => write!(f, "{} or {last}", rest.join(", ")),
+                only => f.write_str(only.map_or("nothing", |(only, _)| only)),
+            },
         }
     }
 }
@@ -59,6 +103,11 @@ impl fmt::Display for Values {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
+    Host,
+    /// Written once per card, through its first function.
+    Card,
+    /// A PCI function, which may be a bridge.
+    Function,
     Port,
 }
 
@@ -120,6 +169,22 @@ impl Undo {
     }
 }
 
+/// What a step waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wait {
+    /// An earlier step's write, which makes this setting appear.
+    Gate,
+    /// The reset or reboot that puts an earlier step in force.
+    Activation,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stored {
+    pub running: Option<Value>,
+    pub default: Option<Value>,
+}
+
 /// How a setting is read and written.
 pub trait Driver: Send + Sync {
     fn read(&self, at: &Place) -> Reading<Value>;
@@ -131,6 +196,25 @@ pub trait Driver: Send + Sync {
     fn review(&self, _at: &Place, _step: &mut Step) -> Result<(), String> {
         Ok(())
     }
+
+    /// What a wish comes to, in the order of writing: itself, with a gate or a companion
+    /// before it, or moved to a bond's members. The result is not expanded again.
+    fn expand(&self, _at: &Place, wish: Wish) -> Result<Vec<Wish>, String> {
+        Ok(vec![wish])
+    }
+
+    /// Whether the step must wait for one of the `earlier` steps. Its old value is read then.
+    fn wait(&self, _at: &Place, _to: &Value, _earlier: &[Step]) -> Option<Wait> {
+        None
+    }
+
+    /// For a setting that `read` gives the next boot's value of: what is running, and the default.
+    fn stored(&self, _at: &Place) -> Option<Stored> {
+        None
+    }
+
+    /// Shell lines that do what `write` does. Every word from the machine goes through `shell_word`.
+    fn commands(&self, at: &Place, value: &Value) -> Reading<Vec<String>>;
 }
 
 pub struct Setting {
@@ -139,6 +223,8 @@ pub struct Setting {
     pub values: Values,
     pub activation: Activation,
     pub risk: Risk,
+    /// Whether a written value outlasts a reboot.
+    pub persistent: bool,
     pub help: String,
     pub driver: Box<dyn Driver>,
 }

@@ -24,6 +24,11 @@ use crate::{
 pub enum Target {
     Host,
     Port(PortId),
+    /// A PCI function, or the card that it is the first function of.
+    Function {
+        pci: PciAddress,
+        name: String,
+    },
 }
 
 impl fmt::Display for Target {
@@ -31,6 +36,7 @@ impl fmt::Display for Target {
         match self {
             Self::Host => f.pad("host"),
             Self::Port(port) => port.fmt(f),
+            Self::Function { name, .. } => f.pad(name),
         }
     }
 }
@@ -38,17 +44,34 @@ impl fmt::Display for Target {
 impl Target {
     /// From an RDMA name, a netdev, a PCI address, a comma list of those, `all` or `host`.
     pub fn parse(node: &Node, text: &str) -> anyhow::Result<Vec<Self>> {
-        if text.trim().eq_ignore_ascii_case("host") {
-            return Ok(vec![Self::Host]);
+        let other = |word: &str| {
+            let function = word.parse().ok().filter(|&address| node.pci.get(address).is_some());
+            let function = function.filter(|_| !node.ports.iter().any(|port| names(word, port)));
+            function
+                .map(|address| Self::function(node, address))
+                .or(word.eq_ignore_ascii_case("host").then_some(Self::Host))
+        };
+        let mut targets: Vec<_> = words(text).into_iter().filter_map(other).collect();
+        let rest: Vec<_> = words(text).into_iter().filter(|word| other(word).is_none()).collect();
+        if !rest.is_empty() || targets.is_empty() {
+            targets.extend(ports(node, &rest.join(","))?.into_iter().map(|port| Self::Port(port.id.clone())));
         }
-        Ok(ports(node, text)?.into_iter().map(|port| Self::Port(port.id.clone())).collect())
+        Ok(targets)
+    }
+
+    pub fn function(node: &Node, pci: PciAddress) -> Self {
+        let port = node.ports.iter().find(|port| port.id.pci == Some(pci));
+        Self::Function { pci, name: port.map_or_else(|| pci.to_string(), |port| port.id.device.clone()) }
     }
 
     /// What holds `setting` for this target, or `None` if it has no such setting.
-    pub fn holder_of(&self, setting: &Setting) -> Option<Self> {
+    pub fn holder_of(&self, node: &Node, setting: &Setting) -> Option<Self> {
         match (setting.scope, self) {
-            (Scope::Port, Self::Port(_)) => Some(self.clone()),
-            (Scope::Port, Self::Host) => None,
+            (Scope::Host, _) => Some(Self::Host),
+            (_, Self::Host) => None,
+            (Scope::Port, _) => Some(self.clone()),
+            (Scope::Function, _) => Some(Self::function(node, self.pci()?)),
+            (Scope::Card, _) => Some(Self::function(node, node.card_of(self.pci()?))),
         }
     }
 
@@ -56,6 +79,7 @@ impl Target {
         match self {
             Self::Host => None,
             Self::Port(port) => port.pci,
+            Self::Function { pci, .. } => Some(*pci),
         }
     }
 }
@@ -102,7 +126,11 @@ pub struct Place<'a> {
 impl<'a> Place<'a> {
     /// Finds the port by address and GUID, since its name may have moved to another card.
     pub fn port(&self) -> Reading<&'a Port> {
-        let Target::Port(id) = self.target else { return Err(Reason::unsupported("this is not a port")) };
+        let Target::Port(id) = self.target else {
+            let on_function = |port: &&Port| port.id.pci.is_some() && port.id.pci == self.target.pci();
+            let port = self.node.ports.iter().find(on_function);
+            return port.ok_or_else(|| Reason::unsupported(format!("{} has no RDMA port", self.target)));
+        };
         let same = |port: &&Port| (port.id.pci, port.id.port, &port.id.guid) == (id.pci, id.port, &id.guid);
         let mut candidates = self.node.ports.iter().filter(same);
         let by_name = candidates.clone().find(|port| port.id.device == id.device);
@@ -112,7 +140,21 @@ impl<'a> Place<'a> {
         by_name.or(only).ok_or_else(|| Reason::failed(format!("{id} is gone, or is another card now")))
     }
 
+    pub fn pci(&self) -> Reading<PciAddress> {
+        let address = self.target.pci().filter(|&address| self.node.pci.get(address).is_some());
+        address
+            .ok_or_else(|| Reason::unsupported(format!("{} is not a PCI function of this node", self.target)))
+    }
+
+    /// A port's netdev, which may be a bond; or a function's own, which may be a bond's member.
     pub fn netdev(&self) -> Reading<String> {
-        self.port()?.netdev.clone()
+        if let Target::Port(_) = self.target {
+            return self.port()?.netdev.clone();
+        }
+        let names = self.host.list(&format!("{}/net", crate::node::pci::dir(self.pci()?)))?;
+        names
+            .into_iter()
+            .min_by_key(String::len)
+            .ok_or_else(|| Reason::unsupported(format!("{} has no netdev", self.target)))
     }
 }

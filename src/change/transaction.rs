@@ -96,7 +96,7 @@ impl Desk<'_> {
             time: self.host.now(),
             user: self.user.to_owned(),
             node: node.name.clone(),
-            simulated: self.host.origin().is_simulated(),
+            simulated: self.host.is_simulated(),
             plan,
         };
         self.run_store.remove(DECISION_FILE)?;

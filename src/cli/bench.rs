@@ -21,7 +21,6 @@ use crate::{
     },
     change::target,
     model::units::{ByteSize, parse_duration},
-    node::Node,
     worker::{self, workspace::Workspace},
 };
 
@@ -48,9 +47,21 @@ pub struct Args {
     signal_every: Option<u32>,
 }
 
-pub fn run(workspace: &Workspace, args: &Args, output: &Output) -> anyhow::Result<Report> {
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Measure bandwidth or latency with verbs
+    Bench(Args),
+}
+
+/// `None` if the command printed all that it had to say.
+pub fn run(options: &super::options::Options, command: Command) -> anyhow::Result<Option<Report>> {
+    let Command::Bench(args) = command;
+    bench(&options.open()?, &args, &options.output()).map(Some)
+}
+
+fn bench(workspace: &Workspace, args: &Args, output: &Output) -> anyhow::Result<Report> {
     workspace.host.ensure_loadable()?;
-    let node = Node::discover(&workspace.host);
+    let node = workspace.node();
     let [port] = target::ports(&node, &args.device)?[..] else {
         bail!("`{}` names several ports. Give --device one of them.", args.device)
     };
@@ -120,4 +131,12 @@ fn report(outcome: &Outcome) -> Report {
         "results": [result],
     });
     Report::new(text, json).bad_if(outcome.cancelled)
+}
+
+/// The kinds that this area adds to `export`.
+#[derive(clap::Subcommand)]
+pub enum Export {}
+
+pub fn export(_workspace: &crate::worker::workspace::Workspace, kind: Export) -> anyhow::Result<Report> {
+    match kind {}
 }

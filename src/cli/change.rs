@@ -16,7 +16,6 @@ use crate::{
         text::{count, join},
         units::{parse_duration, span},
     },
-    node::Node,
     worker::{
         change::{self, Preview},
         workspace::Workspace,
@@ -61,14 +60,14 @@ pub struct Consent {
 pub fn run(workspace: &Workspace, command: Command, output: &Output) -> anyhow::Result<Report> {
     match command {
         Command::Set { target, assignments, consent } => {
-            let node = Node::discover(&workspace.host);
+            let node = workspace.node();
             let targets = Target::parse(&node, &target)?;
             let mut wishes = Vec::new();
             for assignment in &assignments {
                 let (key, value) = assignment.split_once('=').with_context(|| {
                     format!("`{assignment}` has no value. Write KEY=VALUE, such as net.mtu=9000.")
                 })?;
-                wishes.extend(Wish::for_each(&targets, key.trim(), value)?);
+                wishes.extend(Wish::for_each(&node, &targets, key.trim(), value)?);
             }
             carry_out(workspace, change::preview(workspace, &node, &wishes)?, &consent, output)
         }

@@ -7,7 +7,6 @@ use super::{output::Report, table};
 use crate::{
     change::{catalogue, plan::Settings, target::Target},
     model::text::join,
-    node::Node,
     worker::workspace::Workspace,
 };
 
@@ -20,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> anyhow::Result<Report> {
-    let node = Node::discover(&workspace.host);
+    let node = workspace.node();
     let targets = Target::parse(&node, &args.target)?;
     let named: Vec<_> = args.keys.iter().map(|key| catalogue::find(key)).collect::<Result<_, _>>()?;
     let wanted = if named.is_empty() { catalogue::all() } else { &named };
@@ -28,7 +27,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> anyhow::Result<Report> {
     let mut values = Vec::new();
     for target in &targets {
         for setting in wanted {
-            let holder = target.holder_of(setting);
+            let holder = target.holder_of(&node, setting);
             ensure!(
                 holder.is_some() || named.is_empty(),
                 "{target} has no {}. Name a port, or `all`.",

@@ -3,24 +3,26 @@
 mod bench;
 mod change;
 mod demo;
+mod export;
+mod firmware;
 mod get;
 mod history;
+mod observe;
 mod options;
 mod output;
+mod qos;
 mod show;
 mod table;
 mod topo;
+mod triage;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use options::Options;
-use output::{Output, Report};
+use output::Report;
 
-use crate::{
-    ui,
-    worker::{isolated, workspace::Workspace},
-};
+use crate::{ui, worker::isolated};
 
 /// Bring up and tune the RDMA NICs of a GPU node. With no command, the console opens.
 #[derive(Parser)]
@@ -41,7 +43,9 @@ enum Command {
     /// List the RDMA ports
     Show(show::Args),
     /// Draw the PCIe tree, and class the paths between GPUs and NICs
-    Topo,
+    Topo(topo::Args),
+    #[command(flatten)]
+    Triage(triage::Command),
     /// Read settings
     Get(get::Args),
     /// List the settings that can be read and changed
@@ -50,8 +54,17 @@ enum Command {
     Change(change::Command),
     /// List who changed what, and when
     History,
-    /// Measure bandwidth or latency with verbs
-    Bench(bench::Args),
+    #[command(flatten)]
+    Firmware(firmware::Command),
+    #[command(flatten)]
+    Qos(qos::Command),
+    #[command(flatten)]
+    Bench(bench::Command),
+    #[command(flatten)]
+    Observe(observe::Command),
+    /// Print something to hand on
+    #[command(subcommand)]
+    Export(export::Kind),
     /// List or reset the simulated nodes
     #[command(subcommand)]
     Demo(demo::Command),
@@ -64,27 +77,33 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return output::usage_error(&error),
     };
+    let result = run(cli.command, &cli.options);
     let output = cli.options.output();
-    match run(cli, &output) {
+    match result {
         Ok(Some(report)) => output.finish(report),
         Ok(None) => ExitCode::SUCCESS,
         Err(error) => output.refuse(&error),
     }
 }
 
-fn run(Cli { command, options }: Cli, output: &Output) -> anyhow::Result<Option<Report>> {
+fn run(command: Option<Command>, options: &Options) -> anyhow::Result<Option<Report>> {
     let Some(command) = command else {
         return ui::run(&options.setup(), &options.console()?).map(|()| None);
     };
-    let open = || Workspace::open(options.setup());
+    let open = || options.open();
     Ok(Some(match command {
         Command::Show(args) => show::run(&open()?, &args)?,
-        Command::Topo => topo::run(&open()?),
+        Command::Topo(args) => topo::run(&open()?, &args)?,
         Command::Get(args) => get::run(&open()?, &args)?,
         Command::Settings => get::catalogue(),
-        Command::Change(command) => change::run(&open()?, command, output)?,
+        Command::Change(command) => change::run(&open()?, command, &options.output())?,
         Command::History => history::run(&open()?)?,
-        Command::Bench(args) => bench::run(&open()?, &args, output)?,
+        Command::Triage(command) => return triage::run(options, command),
+        Command::Firmware(command) => return firmware::run(options, command),
+        Command::Qos(command) => return qos::run(options, command),
+        Command::Bench(command) => return bench::run(options, command),
+        Command::Observe(command) => return observe::run(options, command),
+        Command::Export(kind) => export::run(&open()?, kind)?,
         Command::Demo(command) => demo::run(options.setup(), &command)?,
         Command::Internal { task } => return isolated::serve(&task).map(|()| None),
     }))

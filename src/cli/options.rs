@@ -1,6 +1,6 @@
 //! The options that every command takes.
 
-use std::{path::PathBuf, time::Duration};
+use std::{cell::Cell, path::PathBuf, time::Duration};
 
 use anyhow::ensure;
 
@@ -10,7 +10,7 @@ use crate::{
     host::Origin,
     model::units::parse_duration,
     ui::{self, Keymap, Look},
-    worker::workspace::Setup,
+    worker::workspace::{Setup, Workspace},
 };
 
 #[derive(clap::Args)]
@@ -18,11 +18,17 @@ use crate::{
 pub struct Options {
     /// Work on a simulated node (`rdmatune demo list`)
     #[arg(long, global = true, value_name = "NAME", num_args = 0..=1, require_equals = true,
-          default_missing_value = demo::NODES[0].0, conflicts_with = "sysroot")]
+          default_missing_value = demo::NODES[0].0, conflicts_with_all = ["sysroot", "snapshot"])]
     demo: Option<String>,
     /// Work on an unpacked tree with sys/, proc/ and etc/, such as a sos report
     #[arg(long, global = true, value_name = "DIR")]
     sysroot: Option<PathBuf>,
+    /// Look at a node that `rdmatune snapshot` saved
+    #[arg(long, global = true, value_name = "FILE", conflicts_with = "sysroot")]
+    snapshot: Option<PathBuf>,
+    /// Take mlxconfig and the other vendor tools from here
+    #[arg(long, global = true, value_name = "DIR")]
+    tools_dir: Option<PathBuf>,
     /// Keep the journal here [default: /var/lib/rdmatune]
     #[arg(long, global = true, value_name = "DIR", env = "RDMATUNE_STATE_DIR")]
     state_dir: Option<PathBuf>,
@@ -46,23 +52,32 @@ pub struct Options {
     keymap: Option<PathBuf>,
     /// Time between samples
     #[arg(long, global = true, value_name = "TIME", default_value = "1s", value_parser = parse_duration)]
-    interval: Duration,
+    pub interval: Duration,
+    /// Whether the node that was opened is simulated, which a snapshot says only once it is read.
+    #[arg(skip)]
+    simulated: Cell<bool>,
 }
 
 impl Options {
     pub fn setup(&self) -> Setup {
         let origin = self.demo.as_ref().map(|name| Origin::Demo(name.to_lowercase()));
-        let origin = origin.or(self.sysroot.clone().map(Origin::Sysroot)).unwrap_or(Origin::Live);
+        let origin = origin.or(self.sysroot.clone().map(Origin::Sysroot));
+        let origin = origin.or(self.snapshot.clone().map(Origin::Snapshot)).unwrap_or(Origin::Live);
         Setup {
             state_dir: self.state_dir.clone(),
+            tools_dir: self.tools_dir.clone(),
             read_only: self.read_only,
             exclude: self.exclude.join(","),
             ..Setup::of(origin)
         }
     }
 
+    pub fn open(&self) -> anyhow::Result<Workspace> {
+        Workspace::open(self.setup()).inspect(|workspace| self.simulated.set(workspace.host.is_simulated()))
+    }
+
     pub fn output(&self) -> Output {
-        Output { json: self.json, ascii: self.ascii, simulated: self.demo.is_some() }
+        Output { json: self.json, ascii: self.ascii, simulated: self.demo.is_some() || self.simulated.get() }
     }
 
     pub fn console(&self) -> anyhow::Result<ui::Preferences> {
@@ -76,6 +91,7 @@ impl Options {
             look: Look::load(self.theme.as_deref(), self.ascii)?,
             keymap: Keymap::load(self.keymap.as_deref())?,
             interval: self.interval,
+            opening: None,
         })
     }
 }

@@ -21,11 +21,17 @@ pub struct Report {
     pub json: Value,
     /// It ran, and the answer is bad.
     pub bad: bool,
+    /// The text is a file's content, which says for itself whether it is simulated.
+    verbatim: bool,
 }
 
 impl Report {
     pub fn new(text: String, json: Value) -> Self {
-        Self { text, json, bad: false }
+        Self { text, json, bad: false, verbatim: false }
+    }
+
+    pub fn verbatim(self) -> Self {
+        Self { verbatim: true, ..self }
     }
 
     pub fn bad_if(self, bad: bool) -> Self {
@@ -44,7 +50,7 @@ impl Output {
         if self.json {
             self.print_json(report.json);
         } else {
-            let banner = if self.simulated { "(simulated node)\n" } else { "" };
+            let banner = if self.simulated && !report.verbatim { "(simulated node)\n" } else { "" };
             self.write(io::stdout(), &format!("{banner}{}", report.text));
         }
         ExitCode::from(if report.bad { BAD_ANSWER } else { 0 })

@@ -15,7 +15,7 @@ use crate::{
     node::port::Port,
     report::ports,
     telemetry::{Meter, Traffic},
-    worker::{sampler, workspace::Workspace},
+    worker::workspace::Workspace,
 };
 
 #[derive(clap::Args)]
@@ -28,8 +28,8 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args) -> anyhow::Result<Report> {
-    let (host, node) = (&workspace.host, sampler::discover(workspace));
-    sampler::check_exclusions(workspace, &node)?;
+    let (host, node) = (&workspace.host, workspace.node());
+    workspace.check_exclusions(&node)?;
     let chosen = args
         .target
         .as_ref()

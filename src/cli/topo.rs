@@ -5,13 +5,16 @@ use serde_json::json;
 use super::{output::Report, table};
 use crate::{
     model::text::join,
-    node::{Node, pci::Function, topology::classify},
+    node::{pci::Function, topology::classify},
     report::graph::{self, Detail},
     worker::workspace::Workspace,
 };
 
-pub fn run(workspace: &Workspace) -> Report {
-    let node = Node::discover(&workspace.host);
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(workspace: &Workspace, _args: &Args) -> anyhow::Result<Report> {
+    let node = workspace.node();
     let (gpus, nics): (Vec<_>, _) = (node.gpus().collect(), node.nics());
     let mut parts: Vec<String> = graph::islands(&node, Detail::Full)
         .iter()
@@ -52,5 +55,16 @@ pub fn run(workspace: &Workspace) -> Report {
     let paths: Vec<_> =
         pairs.map(|(a, b)| json!({ "a": a.address, "b": b.address, "class": classify(a, b) })).collect();
     let [gpus, nics] = [gpus, nics].map(|functions| functions.iter().map(describe).collect::<Vec<_>>());
-    Report::new(parts.join("\n\n"), json!({ "node": node.name, "gpus": gpus, "nics": nics, "paths": paths }))
+    Ok(Report::new(
+        parts.join("\n\n"),
+        json!({ "node": node.name, "gpus": gpus, "nics": nics, "paths": paths }),
+    ))
+}
+
+/// The kinds that this area adds to `export`.
+#[derive(clap::Subcommand)]
+pub enum Export {}
+
+pub fn export(_workspace: &crate::worker::workspace::Workspace, kind: Export) -> anyhow::Result<Report> {
+    match kind {}
 }

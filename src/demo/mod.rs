@@ -2,20 +2,38 @@
 //! parsers and the real change engine run on them.
 
 mod description;
+mod files;
+mod firmware;
 mod memory;
 mod netlink;
+mod probes;
+mod qos;
 mod sysfs;
 mod traffic;
+mod tuning;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 pub use description::{Description, NODES};
+use files::File;
 use jiff::Timestamp;
 use memory::{Lifetime, Memory};
 use rustix::io::Errno;
 
 use crate::{
-    host::{Machine, Origin, load::Load, memory_tree::MemoryTree, netlink::Request, store::Store},
+    host::{
+        Edit, Machine, Origin, ethtool,
+        load::Load,
+        memory_tree::MemoryTree,
+        netlink::Request,
+        probe::Probe,
+        store::Store,
+        tools::{Call, Finished, Tool},
+    },
     model::{
         pci::PciAddress,
         reading::Reading,
@@ -23,20 +41,28 @@ use crate::{
     },
 };
 
-pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+/// A simulated node can live on simulated time, so that days take seconds.
+#[derive(Clone)]
+pub enum Clock {
+    Real,
+    /// Moves only when the node is asked to pause.
+    Simulated(Arc<Mutex<Timestamp>>),
+}
 
-type Compute = Box<dyn Fn(&Demo) -> io::Result<Vec<u8>> + Send + Sync>;
-type Accept = Box<dyn Fn(&Demo, &str) -> io::Result<String> + Send + Sync>;
+impl Clock {
+    fn now(&self) -> Timestamp {
+        match self {
+            Self::Real => Timestamp::now(),
+            Self::Simulated(now) => *now.lock().unwrap_or_else(PoisonError::into_inner),
+        }
+    }
 
-/// A simulated file.
-enum File {
-    Fixed(Vec<u8>),
-    Computed(Compute),
-    /// A runtime setting. `accept` turns what is written into what is kept, or refuses it.
-    Setting {
-        initial: String,
-        accept: Accept,
-    },
+    fn pause(&self, time: Duration) {
+        match self {
+            Self::Real => std::thread::sleep(time),
+            Self::Simulated(now) => *now.lock().unwrap_or_else(PoisonError::into_inner) += time,
+        }
+    }
 }
 
 /// A simulated RDMA port.
@@ -64,8 +90,25 @@ impl Demo {
     /// What is changed on the node is kept in `store`, where other processes see it too.
     pub fn open(name: &str, store: Store, clock: Clock) -> anyhow::Result<Self> {
         let description = Description::named(name)?;
-        let (tree, nics) = sysfs::build(&description);
+        let (mut tree, nics) = sysfs::build(&description);
+        tuning::install(&mut tree, name, &description, &nics);
+        qos::install(&mut tree, name, &description, &nics);
+        let boot_id = |demo: &Self| Ok(format!("simulated-boot-{}\n", demo.boots()?).into());
+        tree.add_file("/proc/sys/kernel/random/boot_id", File::Computed(Box::new(boot_id)));
         Ok(Self { name: name.to_owned(), description, tree, nics, memory: Memory::new(store), clock })
+    }
+
+    fn boots(&self) -> io::Result<u32> {
+        Ok(self.memory.get(Lifetime::Flash, "boots")?.unwrap_or(0))
+    }
+
+    fn systemctl(&self, call: &Call) -> io::Result<Finished> {
+        if call.args.first().is_some_and(|verb| verb == "reboot") {
+            self.memory.forget(Lifetime::Boot, |_| true)?;
+            firmware::boot(self)?;
+            self.memory.set(Lifetime::Flash, "boots", &(self.boots()? + 1))?;
+        }
+        Ok(Finished { status: Some(0), ..Finished::default() })
     }
 
     fn seconds(&self) -> f64 {
@@ -79,33 +122,48 @@ impl Machine for Demo {
     }
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        match self.tree.file(path)? {
-            (_, File::Fixed(content)) => Ok(content.clone()),
-            (_, File::Computed(compute)) => compute(self),
-            (path, File::Setting { initial, .. }) => {
-                let value = self.memory.get(Lifetime::Boot, path)?.unwrap_or_else(|| initial.clone());
-                Ok(format!("{value}\n").into())
-            }
-        }
+        files::read(self, path)
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        self.tree.list(path)
+        files::list(self, path)
     }
 
     fn resolve(&self, path: &str) -> io::Result<String> {
-        self.tree.resolve(path)
+        files::resolve(self, path)
     }
 
-    fn write(&self, path: &str, value: &[u8]) -> io::Result<()> {
-        let (path, File::Setting { accept, .. }) = self.tree.file(path)? else {
-            return Err(Errno::ACCESS.into());
-        };
-        self.memory.set(Lifetime::Boot, path, &accept(self, String::from_utf8_lossy(value).trim())?)
+    fn edit(&self, path: &str, edit: Edit) -> io::Result<()> {
+        files::edit(self, path, edit)
     }
 
     fn netlink(&self, request: &Request) -> io::Result<Vec<Vec<u8>>> {
-        netlink::answer(self, request)
+        qos::netlink(self, request).unwrap_or_else(|| netlink::answer(self, request))
+    }
+
+    fn ethtool(&self, request: &ethtool::Request) -> io::Result<Vec<u8>> {
+        qos::ethtool(self, request)
+    }
+
+    fn probe(&self, probe: &Probe) -> io::Result<Vec<u8>> {
+        probes::answer(self, probe)
+    }
+
+    fn tool_name(&self, tool: Tool) -> Option<String> {
+        Some(tool.names()[0].to_owned())
+    }
+
+    fn run_tool(&self, call: &Call) -> io::Result<Finished> {
+        match call.tool {
+            Tool::Config | Tool::FwReset | Tool::Flint => firmware::tool(self, call),
+            Tool::Link => qos::mlxlink(self, call),
+            Tool::Modprobe => tuning::modprobe(self, call),
+            Tool::Systemctl => self.systemctl(call),
+        }
+    }
+
+    fn pause(&self, time: Duration) {
+        self.clock.pause(time);
     }
 
     fn load(&self) -> Reading<Load> {
@@ -115,7 +173,7 @@ impl Machine for Demo {
     }
 
     fn now(&self) -> Timestamp {
-        (self.clock)()
+        self.clock.now()
     }
 
     /// The calendar's clock, so that counters agree between processes.

@@ -2,12 +2,21 @@
 
 use std::{fs, io, path::Path};
 
-use super::{Machine, Origin, load, netlink, paths};
+use super::{
+    Edit, Machine, Origin, ethtool, load, netlink, paths, probe,
+    tools::{Call, Finished, Tool, Toolbox},
+};
 use crate::model::reading::Reading;
 
-#[derive(Default)]
 pub struct Live {
     meter: load::Meter,
+    tools: Toolbox,
+}
+
+impl Live {
+    pub fn new(tools: Toolbox) -> Self {
+        Self { meter: load::Meter::default(), tools }
+    }
 }
 
 impl Machine for Live {
@@ -27,8 +36,28 @@ impl Machine for Live {
         Ok(fs::canonicalize(path)?.to_string_lossy().into_owned())
     }
 
-    fn write(&self, path: &str, value: &[u8]) -> io::Result<()> {
-        paths::write(Path::new(path), value)
+    fn edit(&self, path: &str, edit: Edit) -> io::Result<()> {
+        edit.perform(Path::new(path))
+    }
+
+    fn keep_open(&self, path: &str) -> Option<fs::File> {
+        fs::File::open(path).ok()
+    }
+
+    fn ethtool(&self, request: &ethtool::Request) -> io::Result<Vec<u8>> {
+        ethtool::exchange(request)
+    }
+
+    fn probe(&self, probe: &probe::Probe) -> io::Result<Vec<u8>> {
+        probe::answer(probe)
+    }
+
+    fn tool_name(&self, tool: Tool) -> Option<String> {
+        self.tools.name(tool)
+    }
+
+    fn run_tool(&self, call: &Call) -> io::Result<Finished> {
+        self.tools.run(call)
     }
 
     fn netlink(&self, request: &netlink::Request) -> io::Result<Vec<Vec<u8>>> {

@@ -112,7 +112,7 @@ mod fixture {
             self.resolve(path)
         }
 
-        fn write(&self, _: &str, _: &[u8]) -> io::Result<()> {
+        fn edit(&self, _: &str, _: crate::host::Edit) -> io::Result<()> {
             Err(io::ErrorKind::ReadOnlyFilesystem.into())
         }
     }

@@ -4,13 +4,19 @@
 //! where `--read-only` is enforced. Paths are always the machine's own: `/sys/class/...`.
 
 pub mod child;
+mod edit;
+pub mod ethtool;
+pub mod gauge;
 mod live;
 pub mod load;
 pub mod memory_tree;
 pub mod netlink;
 mod paths;
+pub mod probe;
+pub mod snapshot;
 pub mod store;
 mod sysroot;
+pub mod tools;
 pub mod user_file;
 pub mod verbs;
 
@@ -22,12 +28,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use edit::Edit;
 use jiff::Timestamp;
 pub use live::Live;
 pub use sysroot::Sysroot;
 
 use crate::model::{
-    reading::{Reading, Reason},
+    reading::{Reading, Reason, ReasonKind},
     text::printable,
     units::BitRate,
 };
@@ -38,12 +45,7 @@ pub enum Origin {
     Live,
     Sysroot(PathBuf),
     Demo(String),
-}
-
-impl Origin {
-    pub fn is_simulated(&self) -> bool {
-        matches!(self, Self::Demo(_))
-    }
+    Snapshot(PathBuf),
 }
 
 pub trait Machine: Send + Sync {
@@ -52,12 +54,44 @@ pub trait Machine: Send + Sync {
     fn list(&self, path: &str) -> io::Result<Vec<String>>;
     /// The path with every link followed.
     fn resolve(&self, path: &str) -> io::Result<String>;
-    /// Replaces the value of an attribute that exists.
-    fn write(&self, path: &str, value: &[u8]) -> io::Result<()>;
+    fn edit(&self, path: &str, edit: Edit) -> io::Result<()>;
+
+    /// A handle that reads afresh at offset 0, where the machine has such a thing.
+    fn keep_open(&self, _path: &str) -> Option<std::fs::File> {
+        None
+    }
 
     /// The payloads of the replies to one request.
     fn netlink(&self, _request: &netlink::Request) -> io::Result<Vec<Vec<u8>>> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "needs a running kernel"))
+        Err(needs_kernel())
+    }
+
+    /// The request's structure, as the driver left it.
+    fn ethtool(&self, _request: &ethtool::Request) -> io::Result<Vec<u8>> {
+        Err(needs_kernel())
+    }
+
+    fn probe(&self, _probe: &probe::Probe) -> io::Result<Vec<u8>> {
+        Err(needs_kernel())
+    }
+
+    /// The name under which a tool is installed.
+    fn tool_name(&self, _tool: tools::Tool) -> Option<String> {
+        None
+    }
+
+    fn run_tool(&self, _call: &tools::Call) -> io::Result<tools::Finished> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    /// Also true of a snapshot of a simulated node.
+    fn is_simulated(&self) -> bool {
+        matches!(self.origin(), Origin::Demo(_))
+    }
+
+    /// Lets time pass between two samples.
+    fn pause(&self, time: Duration) {
+        std::thread::sleep(time);
     }
 
     fn load(&self) -> Reading<load::Load> {
@@ -85,6 +119,10 @@ pub trait Machine: Send + Sync {
     }
 }
 
+fn needs_kernel() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "needs a running kernel")
+}
+
 #[derive(Clone)]
 pub struct Host {
     machine: Arc<dyn Machine>,
@@ -98,6 +136,14 @@ impl Host {
 
     pub fn origin(&self) -> Origin {
         self.machine.origin()
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.machine.is_simulated()
+    }
+
+    pub fn pause(&self, time: Duration) {
+        self.machine.pause(time);
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -164,6 +210,8 @@ impl Host {
     pub fn ensure_writable(&self) -> Reading<()> {
         if self.read_only {
             Err(Reason::denied("--read-only refuses every change. Start without it to make one."))
+        } else if let Origin::Snapshot(_) = self.origin() {
+            Err(Reason::denied("a snapshot cannot be changed. Make the change on the node itself."))
         } else if self.is_privileged() {
             Ok(())
         } else {
@@ -172,10 +220,55 @@ impl Host {
     }
 
     pub fn write(&self, path: &str, value: &str) -> Reading<()> {
+        self.edit(path, Edit::Write(format!("{value}\n").as_bytes()))
+    }
+
+    pub fn edit(&self, path: &str, edit: Edit) -> Reading<()> {
         self.ensure_writable()?;
+        self.machine.edit(path, edit).map_err(|error| Reason::from_io(path, &error))
+    }
+
+    pub fn ethtool(&self, request: &ethtool::Request) -> Reading<Vec<u8>> {
+        if request.changes {
+            self.ensure_writable()?;
+        }
         self.machine
-            .write(path, format!("{value}\n").as_bytes())
-            .map_err(|error| Reason::from_io(path, &error))
+            .ethtool(request)
+            .map_err(|error| Reason::from_io(format_args!("ethtool on {}", request.netdev), &error))
+    }
+
+    /// `subject` names the probe in a failure.
+    pub fn probe(&self, subject: &str, probe: &probe::Probe) -> Reading<Vec<u8>> {
+        self.machine.probe(probe).map_err(|error| Reason::from_io(subject, &error))
+    }
+
+    pub fn tool_name(&self, tool: tools::Tool) -> Reading<String> {
+        self.machine.tool_name(tool).ok_or_else(|| {
+            let advice = match self.origin() {
+                Origin::Sysroot(_) => "An unpacked tree runs tools only from --tools-dir.",
+                Origin::Snapshot(_) => "It was missing when the snapshot was taken.",
+                _ if tool.is_vendors() => {
+                    "Install the mstflint package or NVIDIA's MFT, or give --tools-dir."
+                }
+                _ => "Install it, or give --tools-dir.",
+            };
+            Reason::new(
+                ReasonKind::ToolMissing,
+                format!("there is no {}. {advice}", tool.names().join(" or ")),
+            )
+        })
+    }
+
+    /// A tool that ran and failed is no error here: its status and output are the caller's to judge.
+    pub fn run_tool(&self, call: &tools::Call) -> Reading<tools::Finished> {
+        if call.changes {
+            self.ensure_writable()?;
+        }
+        let name = self.tool_name(call.tool)?;
+        if !self.is_privileged() {
+            return Err(Reason::denied(format!("{name} needs root. Run rdmatune with sudo.")));
+        }
+        self.machine.run_tool(call).map_err(|error| Reason::from_io(name, &error))
     }
 
     /// `subject` names the request in a failure.
@@ -193,7 +286,7 @@ impl Host {
                 Err(Reason::denied("--read-only refuses load. Start without it to run a benchmark."))
             }
             Origin::Live | Origin::Demo(_) => Ok(()),
-            Origin::Sysroot(_) => Err(Reason::unsupported(
+            Origin::Sysroot(_) | Origin::Snapshot(_) => Err(Reason::unsupported(
                 "a saved node has no device to load. Run the benchmark on the node itself, or try --demo.",
             )),
         }

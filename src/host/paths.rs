@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     path::Path,
 };
 
@@ -28,11 +28,6 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 pub fn list(path: &Path) -> io::Result<Vec<String>> {
     fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
-}
-
-pub fn write(path: &Path, value: &[u8]) -> io::Result<()> {
-    let flags = OFlags::WRONLY | OFlags::TRUNC | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    File::from(rustix::fs::open(path, flags, Mode::empty())?).write_all(value)
 }
 
 /// Follows the links in `path`, starting from the resolved folder `base`, and never leaves

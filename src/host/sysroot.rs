@@ -10,10 +10,14 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-use super::{Machine, Origin, paths};
+use super::{
+    Edit, Machine, Origin, paths,
+    tools::{Call, Finished, Tool, Toolbox},
+};
 
 pub struct Sysroot {
     root: PathBuf,
+    tools: Option<Toolbox>,
     /// Resolved folders. Most reads are of several files in one deep folder.
     folders: Mutex<HashMap<String, String>>,
 }
@@ -25,7 +29,11 @@ impl Sysroot {
             fs::canonicalize(root).with_context(|| format!("cannot open {}. {advice}", root.display()))?;
         ensure!(root.join("sys").is_dir(), "{} has no sys/ folder. {advice}", root.display());
         ensure!(root != Path::new("/"), "/ is the running machine. Leave out --sysroot to work on it.");
-        Ok(Self { root, folders: Mutex::default() })
+        Ok(Self { root, tools: None, folders: Mutex::default() })
+    }
+
+    pub fn with_tools(self, tools: Toolbox) -> Self {
+        Self { tools: Some(tools), ..self }
     }
 
     /// Where a folder of the tree is or would be made. A link on the way could lead out of it.
@@ -79,8 +87,24 @@ impl Machine for Sysroot {
         paths::follow(&folders[folder], name, |path| self.link(path))
     }
 
-    fn write(&self, path: &str, value: &[u8]) -> io::Result<()> {
-        paths::write(&self.outside(&paths::follow("", path, |path| self.link(path))?), value)
+    fn edit(&self, path: &str, edit: Edit) -> io::Result<()> {
+        let (followed, name) =
+            if edit.is_on_name() { path.rsplit_once('/').unwrap_or(("", path)) } else { (path, "") };
+        // What does not exist yet is no link.
+        let link = |path: &str| {
+            self.link(path)
+                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(None) } else { Err(error) })
+        };
+        let resolved = format!("{}/{name}", paths::follow("", followed, link)?);
+        edit.perform(&self.outside(resolved.trim_end_matches('/')))
+    }
+
+    fn tool_name(&self, tool: Tool) -> Option<String> {
+        self.tools.as_ref()?.name(tool)
+    }
+
+    fn run_tool(&self, call: &Call) -> io::Result<Finished> {
+        self.tools.as_ref().ok_or(io::ErrorKind::NotFound)?.run(call)
     }
 }
 
@@ -101,7 +125,7 @@ mod tests {
         symlink("loop", root.join("sys/loop")).unwrap();
         let tree = Sysroot::open(&root).unwrap();
         for path in ["/sys/absolute", "/sys/relative", "/sys/loop", "/../outside"] {
-            assert!(tree.read(path).is_err() && tree.write(path, b"theirs").is_err(), "{path}");
+            assert!(tree.read(path).is_err() && tree.edit(path, Edit::Write(b"theirs")).is_err(), "{path}");
         }
         assert_eq!(fs::read_to_string(outside).unwrap(), "mine");
     }

@@ -61,3 +61,14 @@ impl UserFile {
         }
     }
 }
+
+/// Writes a file that the user asked for. One that exists is never replaced.
+pub fn create(path: &Path, content: &[u8]) -> anyhow::Result<()> {
+    use std::{io::Write, os::unix::fs::OpenOptionsExt};
+    let explain = |error: std::io::Error| {
+        anyhow!("cannot write {}: {}. Give another path.", path.display(), describe(&error))
+    };
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(path).map_err(explain)?;
+    let written = file.write_all(content).and_then(|()| file.sync_all());
+    written.inspect_err(|_| drop(std::fs::remove_file(path))).map_err(explain)
+}

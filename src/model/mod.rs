@@ -2,6 +2,7 @@
 
 pub mod ascii;
 pub mod ceiling;
+pub mod dcqcn;
 pub mod gid;
 pub mod pci;
 pub mod reading;

@@ -79,6 +79,13 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// Quotes a word for a POSIX shell, so that it stays text.
+pub fn shell_word(word: &str) -> String {
+    let plain =
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:=,@%+".contains(c));
+    if plain { word.to_owned() } else { format!("'{}'", printable(word).replace('\'', r"'\''")) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -99,6 +106,12 @@ mod tests {
         assert_eq!(nearest("MTU", ["qos.pfc", "net.mtu"]), Some("net.mtu"));
         assert_eq!(nearest("net.mut", ["qos.pfc", "net.mtu"]), Some("net.mtu"));
         assert_eq!(nearest("banana", ["qos.pfc", "net.mtu"]), None);
+    }
+
+    #[test]
+    fn shell_words_stay_text() {
+        assert_eq!(shell_word("eth0"), "eth0");
+        assert_eq!(shell_word("a'$(b)"), r"'a'\''$(b)'");
     }
 
     #[test]

@@ -1,13 +1,18 @@
 //! Typed facts about a node, read through the door. Parsers live beside their facts.
 
 pub mod absence;
+pub mod firmware;
 pub mod gids;
+pub mod link;
 pub mod login;
 pub mod netdev;
 pub mod numa;
 pub mod pci;
 pub mod port;
+pub mod qos;
+pub mod roles;
 pub mod topology;
+pub mod tuning;
 pub mod users;
 mod vpd;
 
@@ -36,6 +41,12 @@ impl Node {
             ports,
             absence,
         }
+    }
+
+    /// The first physical function of the card that a function belongs to.
+    pub fn card_of(&self, address: crate::model::pci::PciAddress) -> crate::model::pci::PciAddress {
+        let physical = self.pci.get(address).and_then(|function| function.physical).unwrap_or(address);
+        self.pci.functions.keys().copied().find(|other| other.same_device(physical)).unwrap_or(physical)
     }
 
     /// What could not be seen, to be said before anything else.

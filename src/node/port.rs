@@ -94,6 +94,7 @@ pub struct Port {
     pub id: PortId,
     /// Soft-RoCE or soft iWARP: the kernel does RDMA over an ordinary netdev.
     pub software: bool,
+    pub role: super::roles::PortRole,
     pub driver: Reading<String>,
     pub firmware: Reading<String>,
     pub netdev: Reading<String>,
@@ -166,6 +167,7 @@ impl Port {
         Self {
             id: PortId { device: device.to_owned(), port, pci: address.ok(), guid },
             software: parent.is_ok(),
+            role: super::roles::PortRole::Compute,
             driver: host.link_name(&format!("{device_dir}/device/driver")),
             firmware: host.text(&format!("{device_dir}/fw_ver")),
             numa: function

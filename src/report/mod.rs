@@ -1,5 +1,9 @@
 //! Ways of showing facts that the console and the command line share.
 
+pub mod bench;
+pub mod burnin;
 pub mod entries;
 pub mod graph;
 pub mod ports;
+pub mod qos;
+pub mod triage;

@@ -1,5 +1,6 @@
 //! Sampling, rates and bounded history.
 
+pub mod counters;
 mod history;
 mod meter;
 mod source;

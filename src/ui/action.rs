@@ -33,34 +33,68 @@ macro_rules! actions {
 
 // In the order of the key bar, which drops entries from the end when it is full.
 actions! {
-    // action    name            tabs     label       key bar, then help
-    Confirm      "confirm"       []       "confirm"   true  "Keep the change whose rollback timer is running";
-    RollBack     "roll-back"     [Plan]   "roll back" true  "Preview the undo of the selected entry";
-    Apply        "apply"         [Plan]   "apply"     true  "Apply the plan, after asking";
-    Cancel       "cancel"        []       "cancel"    true  "Stop the running benchmark";
-    Demo         "demo"          []       "demo"      true  "Open a simulated node";
-    Up           "up"            []       "move"      true  "Move up";
-    Down         "down"          []       "move"      true  "Move down";
-    Open         "open"          []       "edit"      true  "Edit or open what is selected";
-    Unstage      "unstage"       [Plan]   "drop"      true  "Take the selected change out of the plan";
-    Timer        "timer"         [Plan]   "timer"     true  "Set the rollback timer";
-    EditMtu      "edit-mtu"      []       "MTU"       true  "Stage an MTU for the selected port, or for all";
-    Benchmark    "benchmark"     []       "benchmark" true  "Run the benchmark on the selected port";
-    PreviousPort "previous-port" []       "port"      true  "Select the previous port";
-    NextPort     "next-port"     []       "port"      true  "Select the next port";
-    PageUp       "page-up"       []       "page"      false "Move up a page";
-    PageDown     "page-down"     []       "page"      false "Move down a page";
-    Overview     "overview"      []       "Overview"  false "Go to the Overview tab";
-    Topology     "topology"      []       "Topology"  false "Go to the Topology tab";
-    Live         "live"          []       "Live"      false "Go to the Live tab";
-    Bench        "bench"         []       "Bench"     false "Go to the Bench tab";
-    Plan         "plan"          []       "Plan"      false "Go to the Plan tab";
-    NextTab      "next-tab"      []       "tab"       false "Go to the next tab";
-    PreviousTab  "previous-tab"  []       "tab"       false "Go to the previous tab";
-    Redraw       "redraw"        []       "redraw"    false "Draw the screen afresh";
-    Suspend      "suspend"       []       "suspend"   false "Go to the shell; `fg` comes back";
-    Help         "help"          []       "help"      false "List the keys";
-    Quit         "quit"          []       "quit"      false "Leave; a rollback timer runs on";
+    // Action, name in keymaps, tabs, label, whether the key bar shows it, and help.
+    Confirm      "confirm"       [] "confirm" true "Keep the change whose rollback timer is running";
+    RollBack     "roll-back"     [Plan] "roll back" true "Preview the undo of the selected entry";
+    Resume       "resume"        [Plan] "finish" true "Preview what is left of a half-done entry";
+    Apply        "apply"         [Plan] "apply" true "Apply the plan, after asking";
+    Activate     "activate"      [Firmware, Plan] "activate" true "Reset the firmware or reboot, after asking";
+    Cancel       "cancel"        [] "cancel" true "Stop the running benchmark";
+    Demo         "demo"          [] "demo" true "Open a simulated node";
+    Up           "up"            [] "move" true "Move up";
+    Down         "down"          [] "move" true "Move down";
+    Left         "left"          [] "move" true "Move left";
+    Right        "right"         [] "move" true "Move right";
+    Open         "open"          [] "edit" true "Edit or open what is selected";
+    Fix          "fix"           [Overview] "fix" true "Stage the selected finding's fix";
+    Start        "start"         [BurnIn] "start" true "Start a burn-in";
+    Stop         "stop"          [BurnIn] "stop" true "Stop the burn-in, after asking";
+    NextView     "view"          [] "view" true "Show this tab's next view";
+    Matrix       "matrix"        [Topology] "matrix" true "Switch between the graph and the matrix";
+    Mark         "mark"          [Topology, Bench] "mark" true "Mark a device for its path, or a result to overlay";
+    Fold         "fold"          [Topology, Firmware] "fold" true "Fold or unfold what is selected";
+    Search       "search"        [] "find" true "Search";
+    Filter       "filter"        [Firmware] "filter" true "Show all, changed, pending or differing parameters";
+    Lossless     "lossless"      [Qos] "lossless" true "Stage lossless RoCE on every rail";
+    Pause        "pause"         [Live] "pause" true "Hold the charts still, or let them run";
+    ZoomIn       "zoom-in"       [Live, BurnIn] "zoom" true "Show a shorter time";
+    ZoomOut      "zoom-out"      [Live, BurnIn] "zoom" true "Show a longer time";
+    Unstage      "unstage"       [Plan] "drop" true "Take the selected change out of the plan";
+    Timer        "timer"         [Plan] "timer" true "Set the rollback timer";
+    Profile      "profile"       [Plan] "profile" true "Stage a profile";
+    KeepAtBoot   "keep-at-boot"  [Plan] "keep at boot" true "Reapply the plan's runtime settings at every boot";
+    Benchmark    "benchmark"     [] "benchmark" true "Run the benchmark on the selected port";
+    ProveAll     "prove-all"     [Bench] "prove all" true "Test every rail alone, then all together";
+    Trial        "trial"         [Plan] "trial" true "Measure whether the staged plan helps";
+    Probe        "probe"         [Live] "probe" true "Switch the latency probe on or off";
+    Note         "note"          [Live, BurnIn] "note" true "Put a note on the time axis";
+    Burst        "burst"         [Live] "100 Hz" true "Sample the selected port's bandwidth at 100 Hz";
+    Replay       "replay"        [BurnIn] "replay" true "Open a recording";
+    EditMtu      "edit-mtu"      [] "MTU" true "Stage an MTU for the selected port, or for all";
+    PreviousPort "previous-port" [] "port" true "Select the previous port";
+    NextPort     "next-port"     [] "port" true "Select the next port";
+    Refresh      "refresh"       [] "refresh" true "Read this tab afresh";
+    Export       "export"        [] "save" true "Write what this tab shows to a file";
+    Role         "role"          [Overview] "role" true "Set the selected port's role";
+    Image        "image"         [Firmware] "image" true "Check a firmware image against the card";
+    AnySetting   "set"           [] "set" false "Stage any setting, by its key";
+    Back         "back"          [] "back" false "Leave a search, a mark or a view";
+    PageUp       "page-up"       [] "page" false "Move up a page";
+    PageDown     "page-down"     [] "page" false "Move down a page";
+    Overview     "overview"      [] "Overview" false "Go to the Overview tab";
+    Topology     "topology"      [] "Topology" false "Go to the Topology tab";
+    Firmware     "firmware"      [] "Firmware" false "Go to the Firmware tab";
+    Qos          "qos"           [] "QoS" false "Go to the QoS tab";
+    Live         "live"          [] "Live" false "Go to the Live tab";
+    Bench        "bench"         [] "Bench" false "Go to the Bench tab";
+    BurnIn       "burn-in"       [] "Burn-in" false "Go to the Burn-in tab";
+    Plan         "plan"          [] "Plan" false "Go to the Plan tab";
+    NextTab      "next-tab"      [] "tab" false "Go to the next tab";
+    PreviousTab  "previous-tab"  [] "tab" false "Go to the previous tab";
+    Redraw       "redraw"        [] "redraw" false "Draw the screen afresh";
+    Suspend      "suspend"       [] "suspend" false "Go to the shell; `fg` comes back";
+    Help         "help"          [] "help" false "List the keys";
+    Quit         "quit"          [] "quit" false "Leave; a rollback timer or a burn-in runs on";
 }
 
 impl Action {

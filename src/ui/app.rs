@@ -52,14 +52,18 @@ impl App {
             Msg::Paste(text) => self.state.dialog.iter_mut().for_each(|dialog| dialog.paste(&text)),
             Msg::Worker(event) => {
                 self.state.receive(&event);
-                self.panes.iter_mut().for_each(|pane| pane.receive(&mut self.state, &event));
+                for (pane, owner) in self.panes.iter_mut().zip(Tab::ALL) {
+                    pane.receive(&mut self.state, &event);
+                    self.state.dialog.iter_mut().for_each(|dialog| dialog.claim(owner));
+                }
             }
         }
         if self.state.tab != tab {
             self.panes[self.state.tab as usize].opened(&mut self.state);
         }
         if let Some(dialog) = &mut self.state.dialog {
-            dialog.shown(at, self.state.tab);
+            dialog.claim(self.state.tab);
+            dialog.shown(at);
         }
         std::mem::take(&mut self.state.effects)
     }
@@ -88,8 +92,9 @@ impl App {
     /// Some actions belong to one tab's pane and work from every tab.
     fn owner(&self, action: Action) -> Tab {
         match action {
-            Action::Benchmark | Action::Cancel => Tab::Bench,
-            Action::Confirm => Tab::Plan,
+            Action::Benchmark | Action::Cancel | Action::Trial => Tab::Bench,
+            Action::Confirm | Action::AnySetting => Tab::Plan,
+            Action::Activate => Tab::Firmware,
             _ => self.state.tab,
         }
     }
@@ -113,13 +118,20 @@ impl App {
         let result = match &dialog.purpose {
             Purpose::Read => Ok(()),
             Purpose::Pane(tab) => {
-                self.panes[tab.unwrap_or(self.state.tab) as usize].answered(&mut self.state, text)
+                let owner = tab.unwrap_or(self.state.tab);
+                let answered = self.panes[owner as usize].answered(&mut self.state, text);
+                self.state.dialog.iter_mut().for_each(|next| next.claim(owner));
+                answered
             }
-            Purpose::Stage { key, .. } => Wish::for_each(dialog.targets(), key, text).map(|wishes| {
-                // The dialog stays until the worker has accepted the value or refused it.
-                self.state.stage(wishes);
-                self.state.dialog = Some(dialog.clone().waiting());
-            }),
+            Purpose::Stage { key, .. } => {
+                anyhow::Context::context(self.state.node.clone(), "the node is not known yet")
+                    .and_then(|node| Wish::for_each(&node, dialog.targets(), key, text))
+                    .map(|wishes| {
+                        // The dialog stays until the worker has accepted the value or refused it.
+                        self.state.stage(wishes);
+                        self.state.dialog = Some(dialog.clone().waiting());
+                    })
+            }
         };
         if let Err(error) = result {
             dialog.refuse(format!("{error:#}"));
@@ -143,7 +155,10 @@ impl App {
             Action::Quit => state.effects.push(Effect::Quit),
             _ => match Tab::opened_by(action) {
                 Some(tab) => state.tab = tab,
-                None => self.panes[owner as usize].act(state, action),
+                None => {
+                    self.panes[owner as usize].act(state, action);
+                    state.dialog.iter_mut().for_each(|dialog| dialog.claim(owner));
+                }
             },
         }
     }

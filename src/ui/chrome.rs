@@ -61,7 +61,8 @@ fn top_line(state: &State, look: &Look, area: Rect, buffer: &mut Buffer) {
     let name = state.node.as_ref().map_or("", |node| &node.name);
     let mut left = vec![look.span(Role::Key, " rdmatune  "), look.span(Role::Title, format!("{name:.24}  "))];
     left.push(match &state.origin {
-        Origin::Demo(_) => look.span(Role::Simulated, " SIMULATED "),
+        _ if state.simulated => look.span(Role::Simulated, " SIMULATED "),
+        Origin::Snapshot(_) | Origin::Demo(_) => look.span(Role::Warning, "snapshot"),
         Origin::Live if state.privileged => Span::raw("root"),
         Origin::Live => look.span(Role::Warning, "not root"),
         Origin::Sysroot(_) => look.span(Role::Warning, "sysroot"),

@@ -30,7 +30,7 @@ use crate::{
     demo,
     host::Origin,
     worker::{
-        Worker,
+        Job, Worker,
         workspace::{Setup, Workspace},
     },
 };
@@ -39,6 +39,8 @@ pub struct Preferences {
     pub look: Look,
     pub keymap: Keymap,
     pub interval: Duration,
+    /// A job to start with, such as opening a recording.
+    pub opening: Option<Job>,
 }
 
 enum Ending {
@@ -71,6 +73,7 @@ async fn drive(
     let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
     let state = State::new(&workspace, preferences.interval, jiff::tz::TimeZone::system());
     let (mut app, mut effects) = App::start(state, preferences.keymap.clone());
+    effects.extend(preferences.opening.clone().map(Effect::Run));
     let (mut worker, mut events) = Worker::start(workspace, preferences.interval);
     let (mut input, started) = (EventStream::new(), Instant::now());
     loop {
@@ -78,6 +81,7 @@ async fn drive(
             match effect {
                 Effect::Run(job) => worker.submit(job),
                 Effect::Cancel(area) => worker.cancel(area),
+                Effect::Sampler(command) => worker.tell_sampler(command),
                 Effect::Redraw => screen.repaint()?,
                 Effect::Suspend => screen.suspend()?,
                 Effect::OpenDemo => return Ok(Ending::OpenDemo),

@@ -33,6 +33,7 @@ use crate::{
 pub enum Effect {
     Run(Job),
     Cancel(Area),
+    Sampler(sampler::Command),
     Redraw,
     Suspend,
     OpenDemo,
@@ -41,6 +42,7 @@ pub enum Effect {
 
 pub struct State {
     pub origin: Origin,
+    pub simulated: bool,
     pub read_only: bool,
     pub privileged: bool,
     pub interval: Duration,
@@ -54,6 +56,8 @@ pub struct State {
     pub traffic: BTreeMap<PortId, History<Traffic>>,
     /// What benchmarks say of their own payload; `None` between runs.
     pub benchmark_traffic: BTreeMap<PortId, History<Option<Progress>>>,
+    /// From the last check; `None` before the first has ended.
+    pub findings: Option<Arc<crate::check::finding::Findings>>,
     pub staged: Vec<Wish>,
     pub preview: Result<Preview, String>,
     pub ledger: Result<Ledger, String>,
@@ -70,6 +74,7 @@ impl State {
         let host = &workspace.host;
         Self {
             origin: host.origin(),
+            simulated: host.is_simulated(),
             read_only: host.is_read_only(),
             privileged: host.is_privileged(),
             interval,
@@ -80,6 +85,7 @@ impl State {
             load: None,
             traffic: BTreeMap::new(),
             benchmark_traffic: BTreeMap::new(),
+            findings: None,
             staged: Vec::new(),
             preview: Ok(Preview::default()),
             ledger: Ok(Ledger::default()),
@@ -97,6 +103,10 @@ impl State {
 
     pub fn cancel(&mut self, area: Area) {
         self.effects.push(Effect::Cancel(area));
+    }
+
+    pub fn tell_sampler(&mut self, command: sampler::Command) {
+        self.effects.push(Effect::Sampler(command));
     }
 
     pub fn notify(&mut self, role: Role, text: impl Into<String>) {

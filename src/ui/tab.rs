@@ -6,20 +6,35 @@ use super::action::Action;
 pub enum Tab {
     Overview,
     Topology,
+    Firmware,
+    Qos,
     Live,
     Bench,
+    BurnIn,
     Plan,
 }
 
 impl Tab {
-    pub const ALL: [Self; 5] = [Self::Overview, Self::Topology, Self::Live, Self::Bench, Self::Plan];
+    pub const ALL: [Self; 8] = [
+        Self::Overview,
+        Self::Topology,
+        Self::Firmware,
+        Self::Qos,
+        Self::Live,
+        Self::Bench,
+        Self::BurnIn,
+        Self::Plan,
+    ];
 
     /// The action that opens it, whose label is its name.
     pub fn action(self) -> Action {
         match self {
             Self::Overview => Action::Overview,
             Self::Topology => Action::Topology,
+            Self::Firmware => Action::Firmware,
+            Self::Qos => Action::Qos,
             Self::Live => Action::Live,
+            Self::BurnIn => Action::BurnIn,
             Self::Bench => Action::Bench,
             Self::Plan => Action::Plan,
         }

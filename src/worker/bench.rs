@@ -87,3 +87,8 @@ impl Task for Run {
         Ok(())
     }
 }
+
+/// Runs one of this area's isolated tasks, if it has one of that name.
+pub fn serve(name: &str) -> Option<anyhow::Result<()>> {
+    (name == Run::NAME).then(isolated::serve_task::<Run>)
+}

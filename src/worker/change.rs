@@ -39,7 +39,7 @@ pub fn preview(workspace: &Workspace, node: &Node, wishes: &[Wish]) -> anyhow::R
 }
 
 pub fn preview_rollback(workspace: &Workspace, id: Option<EntryId>) -> anyhow::Result<Preview> {
-    let settings = Settings { host: &workspace.host, node: &Node::discover(&workspace.host) };
+    let settings = Settings { host: &workspace.host, node: &workspace.node() };
     Ok(Preview::of(settings, Plan::rollback(settings, workspace.desk().ledger()?.to_roll_back(id)?)?))
 }
 
@@ -133,7 +133,7 @@ impl Job {
             },
             Self::Stage { staged, added } => {
                 let wishes = staged::merge(&staged, &added);
-                preview(workspace, &Node::discover(&workspace.host), &wishes)
+                preview(workspace, &workspace.node(), &wishes)
                     .map(|seen| stage(workspace, wishes, Some(seen)))
             }
             Self::Restage(wishes) => Ok(stage(workspace, wishes, None)),
@@ -149,11 +149,13 @@ impl Job {
 
 /// Drops the wishes that hold already, and saves the rest.
 fn stage(workspace: &Workspace, mut wishes: Vec<Wish>, seen: Option<Preview>) -> Event {
-    let preview = seen.map_or_else(|| preview(workspace, &Node::discover(&workspace.host), &wishes), Ok);
+    let preview = seen.map_or_else(|| preview(workspace, &workspace.node(), &wishes), Ok);
     if let Ok(Preview { plan, .. }) = &preview {
-        wishes.retain(|wish| {
-            plan.steps.iter().any(|step| (&step.target, &step.key) == (&wish.target, &wish.key))
-        });
+        let settings = Settings { host: &workspace.host, node: &workspace.node() };
+        let is_planned = |part: &Wish| {
+            plan.steps.iter().any(|step| (&step.target, &step.key) == (&part.target, &part.key))
+        };
+        wishes.retain(|wish| settings.expand(wish).is_ok_and(|parts| parts.iter().any(is_planned)));
     }
     let saved = workspace.host.ensure_writable().map_or(Ok(()), |()| staged::save(&workspace.store, &wishes));
     Event::Staged { wishes, preview: preview.map_err(message), unsaved: saved.err().map(message) }

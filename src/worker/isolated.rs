@@ -19,7 +19,7 @@ use anyhow::{Context, bail};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    bench, change,
+    bench, change, observe,
     workspace::{Setup, Workspace},
 };
 use crate::host::child;
@@ -46,14 +46,14 @@ pub trait Task: Serialize + DeserializeOwned + Send + 'static {
 
 /// The child's side.
 pub fn serve(name: &str) -> anyhow::Result<()> {
-    match name {
-        change::Apply::NAME => serve_task::<change::Apply>(),
-        bench::Run::NAME => serve_task::<bench::Run>(),
-        _ => bail!("there is no internal task `{name}`"),
-    }
+    let served = (name == change::Apply::NAME).then(serve_task::<change::Apply>);
+    served
+        .or_else(|| bench::serve(name))
+        .or_else(|| observe::serve(name))
+        .with_context(|| format!("there is no internal task `{name}`"))?
 }
 
-fn serve_task<T: Task>() -> anyhow::Result<()> {
+pub fn serve_task<T: Task>() -> anyhow::Result<()> {
     child::leave_terminal();
     let stop = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(signal_hook::consts::SIGTERM, stop.clone())?;

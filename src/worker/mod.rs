@@ -5,7 +5,12 @@
 
 pub mod bench;
 pub mod change;
+pub mod check;
+pub mod firmware;
 pub mod isolated;
+mod node;
+pub mod observe;
+pub mod qos;
 pub mod sampler;
 pub mod workspace;
 
@@ -25,6 +30,10 @@ use workspace::Workspace;
 pub enum Job {
     Change(change::Job),
     Bench(bench::Job),
+    Check(check::Job),
+    Firmware(firmware::Job),
+    Qos(qos::Job),
+    Observe(observe::Job),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +41,10 @@ pub enum Event {
     Sampler(sampler::Event),
     Change(change::Event),
     Bench(bench::Event),
+    Check(check::Event),
+    Firmware(firmware::Event),
+    Qos(qos::Event),
+    Observe(observe::Event),
 }
 
 /// Jobs of one area are cancelled together.
@@ -39,6 +52,10 @@ pub enum Event {
 pub enum Area {
     Change,
     Bench,
+    Check,
+    Firmware,
+    Qos,
+    Observe,
 }
 
 impl Job {
@@ -46,6 +63,10 @@ impl Job {
         match self {
             Self::Change(_) => Area::Change,
             Self::Bench(_) => Area::Bench,
+            Self::Check(_) => Area::Check,
+            Self::Firmware(_) => Area::Firmware,
+            Self::Qos(_) => Area::Qos,
+            Self::Observe(_) => Area::Observe,
         }
     }
 
@@ -53,6 +74,10 @@ impl Job {
         match self {
             Self::Change(job) => job.run(workspace, &mut |event| emit(Event::Change(event))),
             Self::Bench(job) => job.run(workspace, stop, &mut |event| emit(Event::Bench(event))),
+            Self::Check(job) => job.run(workspace, stop, &mut |event| emit(Event::Check(event))),
+            Self::Firmware(job) => job.run(workspace, stop, &mut |event| emit(Event::Firmware(event))),
+            Self::Qos(job) => job.run(workspace, stop, &mut |event| emit(Event::Qos(event))),
+            Self::Observe(job) => job.run(workspace, stop, &mut |event| emit(Event::Observe(event))),
         }
     }
 }
@@ -60,24 +85,30 @@ impl Job {
 pub struct Worker {
     workspace: Arc<Workspace>,
     events: UnboundedSender<Event>,
+    sampler: std::sync::mpsc::Sender<sampler::Command>,
     stops: HashMap<Area, Arc<AtomicBool>>,
 }
 
 impl Worker {
-    /// Starts sampling at once. It ends when the receiver is dropped.
+    /// Starts sampling at once. It ends when the worker is dropped.
     pub fn start(workspace: Workspace, interval: Duration) -> (Self, UnboundedReceiver<Event>) {
         let (events, receiver) = unbounded_channel();
-        let worker = Self { workspace: Arc::new(workspace), events, stops: HashMap::new() };
+        let (sampler, commands) = std::sync::mpsc::channel();
+        let worker = Self { workspace: Arc::new(workspace), events, sampler, stops: HashMap::new() };
         let (workspace, events) = (worker.workspace.clone(), worker.events.clone());
         tokio::task::spawn_blocking(move || {
-            let mut sampler = sampler::Sampler::default();
-            while !events.is_closed() {
-                let started = std::time::Instant::now();
-                sampler.sample(&workspace, &mut |event| drop(events.send(Event::Sampler(event))));
-                std::thread::sleep(interval.saturating_sub(started.elapsed()).max(interval / 4));
-            }
+            sampler::run(
+                &workspace,
+                interval,
+                &commands,
+                Arc::new(move |event| drop(events.send(Event::Sampler(event)))),
+            )
         });
         (worker, receiver)
+    }
+
+    pub fn tell_sampler(&self, command: sampler::Command) {
+        self.sampler.send(command).ok();
     }
 
     pub fn submit(&mut self, job: Job) {

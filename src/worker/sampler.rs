@@ -1,14 +1,21 @@
 //! Watches the node: its ports, their traffic, the host's load and the journal.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        mpsc::{Receiver, RecvTimeoutError},
+    },
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 
 use super::{message, workspace::Workspace};
 use crate::{
-    change::{journal::Journal, ledger::Ledger, target},
+    change::{journal::Journal, ledger::Ledger},
     host::load::Load,
-    model::reading::{Reading, Reason, ReasonKind},
+    model::reading::Reading,
     node::{
         Node,
         port::{self, PortId},
@@ -36,23 +43,27 @@ pub struct Sample {
     pub traffic: Vec<(PortId, Traffic)>,
 }
 
-/// The node, with the user's exclude list applied.
-pub fn discover(workspace: &Workspace) -> Node {
-    let mut node = Node::discover(&workspace.host);
-    let excluded = target::words(&workspace.setup.exclude);
-    for port in node.ports.iter_mut().filter(|port| excluded.iter().any(|word| target::names(word, port))) {
-        port.off_limits =
-            Some(Reason::new(ReasonKind::Skipped, "counters are not read: it is on the exclude list"));
-    }
-    node
+/// What the console can ask of the sampler.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// Something about the node has just been changed.
+    Rediscover,
 }
 
-/// A slip in the exclude list would leave a port being read.
-pub fn check_exclusions(workspace: &Workspace, node: &Node) -> anyhow::Result<()> {
-    if node.ports.is_empty() || target::words(&workspace.setup.exclude).is_empty() {
-        return Ok(());
+pub type Emit = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// Samples until `commands` is closed.
+pub fn run(workspace: &Workspace, interval: Duration, commands: &Receiver<Command>, emit: Emit) {
+    let mut sampler = Sampler::default();
+    loop {
+        let started = Instant::now();
+        sampler.sample(workspace, &mut |event| emit(event));
+        match commands.recv_timeout(interval.saturating_sub(started.elapsed()).max(interval / 4)) {
+            Ok(command) => sampler.obey(command),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
     }
-    anyhow::Context::context(target::ports(node, &workspace.setup.exclude), "in the exclude list").map(drop)
 }
 
 #[derive(Default)]
@@ -69,6 +80,12 @@ struct Known {
 }
 
 impl Sampler {
+    pub fn obey(&mut self, command: Command) {
+        match command {
+            Command::Rediscover => self.known = None,
+        }
+    }
+
     pub fn sample(&mut self, workspace: &Workspace, emit: &mut dyn FnMut(Event)) {
         let host = &workspace.host;
         self.watch_node(workspace, emit);
@@ -88,10 +105,10 @@ impl Sampler {
         if self.known.as_ref().is_some_and(is_current) {
             return;
         }
-        let node = Arc::new(discover(workspace));
+        let node = Arc::new(workspace.node());
         if self.known.as_ref().is_none_or(|known| known.node != node) {
             emit(Event::Node(node.clone()));
-            if let Err(error) = check_exclusions(workspace, &node) {
+            if let Err(error) = workspace.check_exclusions(&node) {
                 emit(Event::Warning(message(error)));
             }
         }

@@ -2,13 +2,12 @@
 
 use std::{env, path::PathBuf, sync::Arc};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     change::transaction::Desk,
     demo::{Clock, Demo},
-    host::{Host, Live, Machine, Origin, Sysroot, store::Store},
+    host::{Host, Live, Machine, Origin, Sysroot, snapshot, store::Store, tools::Toolbox},
     model::text::printable,
 };
 
@@ -20,6 +19,7 @@ const RUN_DIR: &str = "/run/rdmatune";
 pub struct Setup {
     pub origin: Origin,
     pub state_dir: Option<PathBuf>,
+    pub tools_dir: Option<PathBuf>,
     pub read_only: bool,
     /// A comma list of ports whose counters are never read.
     pub exclude: String,
@@ -27,15 +27,16 @@ pub struct Setup {
 
 impl Setup {
     pub fn of(origin: Origin) -> Self {
-        Self { origin, state_dir: None, read_only: false, exclude: String::new() }
+        Self { origin, state_dir: None, tools_dir: None, read_only: false, exclude: String::new() }
     }
 
-    /// A demo always has a folder to itself, so that its entries never reach a real journal.
+    /// A demo or a snapshot has a folder to itself, apart from any real journal.
     pub fn store(&self) -> anyhow::Result<Store> {
         Ok(Store::at(match (&self.origin, &self.state_dir) {
             (Origin::Demo(name), dir) => {
                 dir.clone().unwrap_or_else(user_state_dir).join(format!("demo-{name}"))
             }
+            (Origin::Snapshot(_), dir) => dir.clone().unwrap_or_else(user_state_dir).join("snapshot"),
             (_, Some(dir)) => dir.clone(),
             (Origin::Live, None) => PathBuf::from("/").join(STATE_DIR),
             (Origin::Sysroot(root), None) => Sysroot::open(root)?.own_folder(STATE_DIR)?,
@@ -60,18 +61,28 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(setup: Setup) -> anyhow::Result<Self> {
-        Self::open_with_clock(setup, Arc::new(Timestamp::now))
+        Self::open_with_clock(setup, Clock::Real)
     }
 
     /// Only a simulated node follows `clock`.
     pub fn open_with_clock(setup: Setup, clock: Clock) -> anyhow::Result<Self> {
         let store = setup.store()?;
+        let live = setup.origin == Origin::Live;
+        let run_store = if live { Store::at(RUN_DIR) } else { store.clone() };
+        if let Some(dir) = &setup.tools_dir {
+            anyhow::ensure!(
+                dir.is_dir(),
+                "{} is not a folder. Give --tools-dir the one that holds mlxconfig.",
+                dir.display()
+            );
+        }
+        let tools = Toolbox { dir: setup.tools_dir.clone(), system: live, locks: run_store.clone() };
         let machine: Arc<dyn Machine> = match &setup.origin {
-            Origin::Live => Arc::new(Live::default()),
-            Origin::Sysroot(root) => Arc::new(Sysroot::open(root)?),
+            Origin::Live => Arc::new(Live::new(tools)),
+            Origin::Sysroot(root) => Arc::new(Sysroot::open(root)?.with_tools(tools)),
             Origin::Demo(name) => Arc::new(Demo::open(name, store.clone(), clock)?),
+            Origin::Snapshot(file) => snapshot::open(file)?,
         };
-        let run_store = if setup.origin == Origin::Live { Store::at(RUN_DIR) } else { store.clone() };
         Ok(Self { host: Host::new(machine, setup.read_only), setup, store, run_store, user: user_name() })
     }
 

@@ -2,6 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a test's helpers may panic too")]
 
 mod changing;
+mod checking;
+mod firmware;
 mod looking;
 mod measuring;
+mod observing;
+mod qos;
 mod support;
+mod tuning;

@@ -1,6 +1,9 @@
 //! Every setting. Panes, `get`, `set`, the journal and the docs all derive from these entries.
 
+pub mod firmware;
 mod net;
+pub mod qos;
+pub mod tuning;
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,16 +12,27 @@ use anyhow::Context;
 use super::setting::Setting;
 use crate::model::text::suggestion;
 
-static SETTINGS: LazyLock<Vec<Arc<Setting>>> =
-    LazyLock::new(|| net::settings().into_iter().map(Arc::new).collect());
+pub const FIRMWARE_PREFIX: &str = "fw.";
+
+static SETTINGS: LazyLock<Vec<Arc<Setting>>> = LazyLock::new(|| {
+    [net::settings(), qos::settings(), tuning::settings(), firmware::settings()]
+        .into_iter()
+        .flatten()
+        .map(Arc::new)
+        .collect()
+});
 
 pub fn all() -> &'static [Arc<Setting>] {
     &SETTINGS
 }
 
 pub fn find(key: &str) -> anyhow::Result<Arc<Setting>> {
-    all().iter().find(|setting| setting.key.eq_ignore_ascii_case(key)).cloned().with_context(|| {
-        let near = suggestion(key, all().iter().map(|setting| setting.key.as_str()));
-        format!("there is no setting `{key}`.{near} `rdmatune settings` lists them all.")
-    })
+    let known = all().iter().find(|setting| setting.key.eq_ignore_ascii_case(key)).cloned();
+    match (known, key.to_lowercase().strip_prefix(FIRMWARE_PREFIX)) {
+        (None, Some(name)) => firmware::other(&name.to_uppercase()).map(Arc::new),
+        (known, _) => known.with_context(|| {
+            let near = suggestion(key, all().iter().map(|setting| setting.key.as_str()));
+            format!("there is no setting `{key}`.{near} `rdmatune settings` lists them all.")
+        }),
+    }
 }

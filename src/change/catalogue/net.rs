@@ -7,7 +7,13 @@ use crate::{
         target::Place,
     },
     host::netlink::route,
-    model::{ceiling::roce_efficiency, pci::PciAddress, reading::Reading, text::join, units::Mtu},
+    model::{
+        ceiling::roce_efficiency,
+        pci::PciAddress,
+        reading::Reading,
+        text::{join, shell_word},
+        units::Mtu,
+    },
     node::{netdev, pci, port::LinkLayer},
 };
 
@@ -19,6 +25,7 @@ pub fn settings() -> Vec<Setting> {
         // mlx5 only rebuilds its queues, but other drivers drop the link for seconds.
         activation: Activation::LinkFlap,
         risk: Risk::Medium,
+        persistent: false,
         help: "The netdev's MTU in bytes. RoCE reaches its largest packets, 4096 bytes, from 4192 on.".into(),
         driver: Box::new(NetdevMtu),
     }]
@@ -58,9 +65,14 @@ impl Driver for NetdevMtu {
         at.host.write(&format!("{}/mtu", netdev::dir(&at.netdev()?)), &value.to_string())
     }
 
+    fn commands(&self, at: &Place, value: &Value) -> Reading<Vec<String>> {
+        Ok(vec![format!("ip link set dev {} mtu {value}", shell_word(&at.netdev()?))])
+    }
+
     fn review(&self, at: &Place, step: &mut Step) -> Result<(), String> {
         let name = at.netdev().map_err(|reason| reason.detail)?;
-        let [from, to] = [&step.from, &step.to].map(|value| Mtu(value.number().unwrap_or_default() as u32));
+        let mtu = |value: &Value| Mtu(value.number().unwrap_or_default() as u32);
+        let (from, to) = (mtu(step.from.as_ref().unwrap_or(&step.to)), mtu(&step.to));
         Self::check_limits(at, &name, to.0)?;
         if at.port().is_ok_and(|port| port.layer == Ok(LinkLayer::Ethernet))
             && let (Some(old), Some(new)) = (from.roce_path_mtu(), to.roce_path_mtu())

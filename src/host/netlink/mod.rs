@@ -1,5 +1,7 @@
 //! Netlink requests, and the attribute codec that every family shares.
 
+pub mod dcb;
+pub mod generic;
 pub mod rdma;
 pub mod route;
 pub(super) mod socket;
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub enum Family {
     Route,
     Rdma,
+    Generic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

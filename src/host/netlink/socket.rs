@@ -22,6 +22,7 @@ pub fn exchange(request: &Request) -> io::Result<Vec<Vec<u8>>> {
     let protocol = match request.family {
         Family::Route => None,
         Family::Rdma => Some(netlink::RDMA),
+        Family::Generic => Some(netlink::GENERIC),
     };
     let socket =
         rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?;

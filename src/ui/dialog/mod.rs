@@ -34,7 +34,7 @@ enum Field {
 #[derive(Clone, Debug)]
 pub enum Purpose {
     Read,
-    /// The answer goes to the pane of the tab that the dialog opened on.
+    /// The answer goes to the pane that opened the dialog.
     Pane(Option<Tab>),
     /// The answer is staged, on one of several groups of targets.
     Stage {
@@ -66,7 +66,7 @@ pub struct Dialog {
 
 impl Dialog {
     fn new(title: impl Into<String>, body: Paragraphs, field: Field, purpose: Purpose) -> Self {
-        let (title, scroll_limit) = (title.into(), usize::MAX.into());
+        let (title, scroll_limit) = (title.into(), 0.into());
         Self {
             title,
             body,
@@ -91,8 +91,7 @@ impl Dialog {
 
     /// The chosen option goes to `Pane::answered`.
     pub fn pick(title: impl Into<String>, body: Paragraphs, options: Vec<String>, current: &str) -> Self {
-        let index = options.iter().position(|option| option == current).unwrap_or(0);
-        Self::new(title, body, Field::Pick(options, index), Purpose::Pane(None))
+        Self::ask(title, body).with_choices(options, current)
     }
 
     /// `Pane::answered` is called only if `word` is typed.
@@ -104,12 +103,37 @@ impl Dialog {
     pub fn edit_for_port(state: &State, setting: &Setting, now: &Reading<Value>) -> Self {
         let target = |port: &crate::node::port::Port| Target::Port(port.id.clone());
         let usable = state.ports().iter().filter(|port| port.off_limits.is_none());
-        let mut groups = vec![state.port().map(target).into_iter().collect(), usable.map(target).collect()];
+        Self::edit(
+            setting,
+            now,
+            vec![state.port().map(target).into_iter().collect(), usable.map(target).collect()],
+        )
+    }
+
+    /// Stages a value of `setting` on the first group of targets; Tab goes to the next group.
+    pub fn edit(setting: &Setting, now: &Reading<Value>, mut groups: Vec<Vec<Target>>) -> Self {
         groups.dedup();
         let facts = format!("Now {}. Takes {}. Effect: {}.", cell(now), setting.values, setting.activation);
         let body = vec![(Role::Text, setting.help.clone()), (Role::Dim, facts)];
         let purpose = Purpose::Stage { key: setting.key.clone(), groups, chosen: 0 };
-        Self::new(format!("Stage {}", setting.key), body, Field::Text(Input::default()), purpose)
+        let dialog =
+            Self::new(format!("Stage {}", setting.key), body, Field::Text(Input::default()), purpose);
+        match setting.values.choices() {
+            Some(choices) => dialog.with_choices(choices, &cell(now)),
+            None => dialog,
+        }
+    }
+
+    /// Offers a list in place of the text field.
+    pub fn with_choices(self, choices: Vec<String>, current: &str) -> Self {
+        let index = choices.iter().position(|choice| choice == current).unwrap_or(0);
+        Self { field: Field::Pick(choices, index), ..self }
+    }
+
+    /// Adds a paragraph.
+    pub fn saying(mut self, role: Role, text: impl Into<String>) -> Self {
+        self.body.push((role, text.into()));
+        self
     }
 
     pub fn waiting(self) -> Self {
@@ -144,8 +168,12 @@ impl Dialog {
         }
     }
 
-    pub(super) fn shown(&mut self, at: Duration, tab: Tab) {
+    pub(super) fn shown(&mut self, at: Duration) {
         self.shown_at.get_or_insert(at);
+    }
+
+    /// The first claim holds.
+    pub(super) fn claim(&mut self, tab: Tab) {
         if let Purpose::Pane(owner) = &mut self.purpose {
             owner.get_or_insert(tab);
         }

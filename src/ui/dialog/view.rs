@@ -74,7 +74,12 @@ impl Dialog {
                     Line::from(look.span(role, format!("{mark} {option:<0$}", usize::from(width) - 2)))
                 };
                 let first = scroll_to(*chosen, options.len(), MOST_OPTIONS);
-                options.iter().enumerate().skip(first).take(MOST_OPTIONS).map(line).collect()
+                let prompt = Some(self.prompt()).filter(|prompt| !prompt.is_empty());
+                let prompt = prompt.map(|prompt| Line::from(look.span(Role::Key, format!("{prompt}:"))));
+                prompt
+                    .into_iter()
+                    .chain(options.iter().enumerate().skip(first).take(MOST_OPTIONS).map(line))
+                    .collect()
             }
         }
     }

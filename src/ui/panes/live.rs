@@ -16,6 +16,7 @@ use crate::{
     },
 };
 
+#[derive(Default)]
 pub struct Live;
 
 impl Pane for Live {

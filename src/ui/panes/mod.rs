@@ -1,9 +1,12 @@
 //! One pane per tab. A pane keeps its own cursor and results; the rest is in `State`.
 
 mod bench;
+mod burnin;
+mod firmware;
 mod live;
 mod overview;
 mod plan;
+mod qos;
 mod topology;
 
 use ratatui::{buffer::Buffer, layout::Rect};
@@ -56,9 +59,12 @@ pub trait Pane {
 
 pub fn for_tab(tab: Tab) -> Box<dyn Pane> {
     match tab {
-        Tab::Overview => Box::new(overview::Overview),
-        Tab::Topology => Box::new(topology::Topology),
-        Tab::Live => Box::new(live::Live),
+        Tab::Overview => Box::<overview::Overview>::default(),
+        Tab::Topology => Box::<topology::Topology>::default(),
+        Tab::Firmware => Box::<firmware::Firmware>::default(),
+        Tab::Qos => Box::<qos::Qos>::default(),
+        Tab::Live => Box::<live::Live>::default(),
+        Tab::BurnIn => Box::<burnin::BurnIn>::default(),
         Tab::Bench => Box::<bench::Bench>::default(),
         Tab::Plan => Box::<plan::PlanPane>::default(),
     }

@@ -18,6 +18,7 @@ use crate::{
     },
 };
 
+#[derive(Default)]
 pub struct Overview;
 
 impl Pane for Overview {

@@ -16,6 +16,7 @@ use crate::{
     },
 };
 
+#[derive(Default)]
 pub struct Topology;
 
 impl Pane for Topology {

@@ -1,6 +1,13 @@
 //! The console on a simulated node, driven by keys.
 
+mod bench;
+mod burnin;
 mod changes;
+mod firmware;
+mod live;
+mod overview;
+mod qos;
 mod rig;
 mod screens;
 mod svg;
+mod topology;

@@ -86,9 +86,16 @@ impl Rig {
     fn perform(&mut self, effects: Vec<Effect>) {
         let mut queue = VecDeque::from(effects);
         while let Some(effect) = queue.pop_front() {
-            let Effect::Run(job) = effect else {
-                self.effects.push(effect);
-                continue;
+            let job = match effect {
+                Effect::Run(job) => job,
+                Effect::Sampler(command) => {
+                    self.sampler.obey(command);
+                    continue;
+                }
+                other => {
+                    self.effects.push(other);
+                    continue;
+                }
             };
             job.run(&self.node, &AtomicBool::new(false), &mut |event| {
                 queue.extend(self.app.update(Msg::Worker(event), self.typing));

@@ -17,11 +17,8 @@ use crate::{
 };
 
 #[test]
-fn tabs() {
-    let mut rig = Rig::on("roce");
-    rig.wait(70).keys("down").snapshot("overview");
-    rig.keys("2").snapshot("topology").keys("5").snapshot("live").keys("6").snapshot("bench");
-    rig.keys("?").snapshot("help");
+fn help() {
+    Rig::on("roce").keys("8 ?").snapshot("help");
 }
 
 #[test]
@@ -67,9 +64,5 @@ proptest! {
 #[ignore = "writes screenshots/; run by `make screenshots`"]
 fn screenshots() {
     let mut rig = Rig::on("roce");
-    rig.wait(125).keys("down");
-    svg::save("overview", &rig.buffer((140, 42), false));
-    svg::save("topology", &rig.keys("2").buffer(NARROW, false));
-    svg::save("live", &rig.keys("5").buffer(NARROW, false));
     svg::save("plan", &rig.keys("e tab 9000 enter 8").buffer(NARROW, false));
 }

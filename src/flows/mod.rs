@@ -1,0 +1,4 @@
+//! Jobs made of everything above.
+
+pub mod burnin;
+pub mod trial;

@@ -1,0 +1,20 @@
+use std::sync::atomic::AtomicBool;
+
+use super::workspace::Workspace;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Job {}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {}
+
+impl Job {
+    pub fn run(self, _workspace: &Workspace, _stop: &AtomicBool, _emit: &mut dyn FnMut(Event)) {
+        match self {}
+    }
+}
+
+/// Runs one of this area's isolated tasks, if it has one of that name.
+pub fn serve(_name: &str) -> Option<anyhow::Result<()>> {
+    None
+}

@@ -1,7 +1,7 @@
 export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 BINARY := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/rdmatune
 
-.PHONY: run build test lab screenshots
+.PHONY: run build test lab bench screenshots
 
 # The console. ARGS are passed on: make run ARGS=--demo
 run: build
@@ -23,6 +23,13 @@ test:
 lab: build
 	@script=$$(mktemp) && trap 'rm -f "$$script"' EXIT && echo '"$(BINARY)" $(ARGS)' >"$$script" && \
 		tests/lab/lab --interactive "$$script"
+
+# Every script in benches/, or some: make bench ONLY=check
+bench: build
+	@status=0; for script in $(if $(ONLY),$(addprefix benches/,$(ONLY)),benches/*); do \
+		[ -f "$$script" ] && [ -x "$$script" ] || continue; \
+		echo "== $$script"; RDMATUNE_BIN=$(BINARY) "$$script" || status=1; \
+	done; exit $$status
 
 screenshots:
 	@scripts/setup build

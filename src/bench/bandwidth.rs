@@ -63,5 +63,5 @@ pub fn run(device: &Device, path: &Path, spec: &Spec, pace: &mut Pace) -> Result
         pace.tick(now, messages * size, || None);
         ending = pace.is_over(now);
     }
-    Ok(Measured { size, messages, seconds: pace.seconds(last_completion), latency: None })
+    Ok(Measured { size, messages, seconds: pace.seconds(last_completion), ..Measured::default() })
 }

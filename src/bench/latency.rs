@@ -69,6 +69,7 @@ pub fn run(device: &Device, path: &Path, spec: &Spec, pace: &mut Pace) -> Result
                 messages: whole.len(),
                 seconds: pace.seconds(now),
                 latency,
+                ..Measured::default()
             });
         }
         if recent.is_empty() {
@@ -85,5 +86,13 @@ fn round_trips() -> Result<Histogram<u64>, Fault> {
 
 fn one_way(round_trips: &Histogram<u64>) -> Latency {
     let at = |quantile| round_trips.value_at_quantile(quantile) as f64 / 2000.0;
-    Latency { min_us: at(0.0), p50_us: at(0.5), p99_us: at(0.99), max_us: at(1.0) }
+    Latency {
+        min_us: at(0.0),
+        mean_us: round_trips.mean() / 2000.0,
+        p90_us: at(0.9),
+        p999_us: at(0.999),
+        p50_us: at(0.5),
+        p99_us: at(0.99),
+        max_us: at(1.0),
+    }
 }

@@ -7,6 +7,7 @@ pub mod outcome;
 mod pace;
 mod simulated;
 pub mod spec;
+mod test;
 
 use std::sync::atomic::AtomicBool;
 
@@ -51,11 +52,25 @@ pub fn run(
         let measured = match spec.test {
             Test::WriteBw => bandwidth::run(&device, &path, spec, &mut pace),
             Test::WriteLat => latency::run(&device, &path, spec, &mut pace),
+            other => bail!("{other} is not supported."),
         };
         (measured.map_err(|fault| fault.explain(spec))?, path.mtu_bytes())
     };
     let simulated = host.is_simulated();
-    Ok(Outcome { spec: spec.clone(), gid, path_mtu, simulated, cancelled: pace.was_stopped(), measured })
+    let local = outcome::End { gid, ..Default::default() };
+    Ok(Outcome {
+        spec: spec.clone(),
+        remote: local.clone(),
+        local,
+        path_mtu,
+        wire: outcome::Wire::NotCrossed,
+        simulated,
+        cancelled: pace.was_stopped(),
+        results: vec![measured],
+        verified: None,
+        counters: Default::default(),
+        notes: vec![],
+    })
 }
 
 /// Whom the load would disturb, if anyone.

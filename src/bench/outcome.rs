@@ -1,37 +1,57 @@
 //! What a benchmark reports, while it runs and at its end.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::spec::Spec;
-use crate::model::{gid::GidEntry, units::BitRate};
+use super::spec::{Memory, Spec};
+use crate::{
+    model::{gid::GidEntry, pci::Link, units::BitRate},
+    node::numa::NumaId,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_field_names, reason = "the names carry the unit into JSON")]
 pub struct Latency {
     pub min_us: f64,
+    pub mean_us: f64,
     pub p50_us: f64,
+    pub p90_us: f64,
     pub p99_us: f64,
+    pub p999_us: f64,
     pub max_us: f64,
 }
 
-/// The interval since the previous report.
+/// The interval since the previous report. Reports come four times a second.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
+    /// Since the first post of the run.
     pub seconds: f64,
+    pub size: u64,
     pub payload: BitRate,
     pub latency: Option<Latency>,
 }
 
+/// The samples from the previous bucket's limit up to this one's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bucket {
+    pub up_to_us: f64,
+    pub count: u64,
+}
+
+/// The result for one size.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measured {
     pub size: u64,
-    /// Completed writes, or round trips.
+    pub memory: Memory,
+    /// Completed requests of both directions, round trips, or registrations.
     pub messages: u64,
     /// From the first post to the last completion.
     pub seconds: f64,
     pub latency: Option<Latency>,
+    pub histogram: Vec<Bucket>,
+    /// The interval with the least payload or the highest median latency.
+    pub slowest: Option<Progress>,
 }
 
 impl Measured {
@@ -54,12 +74,62 @@ impl fmt::Display for Measured {
     }
 }
 
+/// Whether the load went over a cable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wire {
+    Crossed,
+    NotCrossed,
+    /// Between two ports of one node whose driver has no physical counters.
+    Unknown,
+}
+
+/// One end of the traffic, as it describes itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub node: String,
+    pub port: String,
+    /// The entry that it sends from. On InfiniBand it only names the subnet.
+    pub gid: Option<GidEntry>,
+    pub infiniband: bool,
+    pub vlan: bool,
+    /// The largest path MTU that the port can take now.
+    pub mtu: u32,
+    pub netdev_mtu: Option<u32>,
+    /// `None` where the device claims none that means anything.
+    pub line_rate: Option<BitRate>,
+    /// The narrowest link between the NIC and the CPU, and the NIC's Max Payload Size.
+    pub pcie: Option<(Link, u16)>,
+    /// Where its memory was placed, if anywhere.
+    pub numa: Option<NumaId>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
+    /// Without a listener's token.
     pub spec: Spec,
-    pub gid: Option<GidEntry>,
+    pub local: End,
+    pub remote: End,
     pub path_mtu: u32,
+    pub wire: Wire,
     pub simulated: bool,
     pub cancelled: bool,
-    pub measured: Measured,
+    /// One for each size, smallest first. A run that was cancelled early may have none.
+    pub results: Vec<Measured>,
+    /// How many messages were compared with what was sent. A difference fails the run.
+    pub verified: Option<u64>,
+    /// The local port's counters that grew during the run.
+    pub counters: BTreeMap<String, u64>,
+    pub notes: Vec<String>,
+}
+
+impl Outcome {
+    /// The result that stands for the run: the fastest of a bandwidth sweep, else the first.
+    pub fn headline(&self) -> Option<&Measured> {
+        if self.spec.test.is_bandwidth() {
+            self.results.iter().max_by(|a, b| a.payload().0.total_cmp(&b.payload().0))
+        } else {
+            self.results.first()
+        }
+    }
 }

@@ -49,7 +49,7 @@ impl<'a> Pace<'a> {
         let (then, before) = self.reported;
         if now - then >= REPORT_EVERY {
             let payload = BitRate((bytes - before) as f64 * 8.0 / (now - then).as_secs_f64());
-            let progress = Progress { seconds: self.seconds(now), payload, latency: latency() };
+            let progress = Progress { seconds: self.seconds(now), size: 0, payload, latency: latency() };
             (self.report)(progress);
             self.reported = (now, bytes);
         }

@@ -36,9 +36,16 @@ pub fn run(
     let one_way_us = BASE_LATENCY_US + bits / ceiling * 1e6;
     let (per_second, latency) = match spec.test {
         Test::WriteBw => ((ceiling / bits).min(MESSAGES_PER_QUEUE_PAIR * f64::from(spec.queue_pairs)), None),
-        Test::WriteLat => {
-            let latency =
-                Latency { min_us: one_way_us, p50_us: one_way_us, p99_us: one_way_us, max_us: one_way_us };
+        _ => {
+            let latency = Latency {
+                min_us: one_way_us,
+                mean_us: one_way_us,
+                p90_us: one_way_us,
+                p999_us: one_way_us,
+                p50_us: one_way_us,
+                p99_us: one_way_us,
+                max_us: one_way_us,
+            };
             (0.5e6 / one_way_us, Some(latency))
         }
     };
@@ -51,7 +58,13 @@ pub fn run(
         pace.tick(now, messages(pace, now) * spec.size.0, || latency);
     }
     Ok((
-        Measured { size: spec.size.0, messages: messages(pace, now), seconds: pace.seconds(now), latency },
+        Measured {
+            size: spec.size.0,
+            messages: messages(pace, now),
+            seconds: pace.seconds(now),
+            latency,
+            ..Measured::default()
+        },
         path_mtu,
     ))
 }

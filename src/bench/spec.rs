@@ -1,98 +1,270 @@
-//! What to measure.
+//! What to measure, and with whom.
 
 use std::{fmt, time::Duration};
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
+pub use super::test::{Memory, Numa, Test, Verb};
 use crate::{model::units::ByteSize, node::port::PortId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Test {
-    /// Bandwidth of RDMA writes
-    WriteBw,
-    /// Latency of RDMA writes: half a round trip
-    WriteLat,
-}
+/// A listener's secret. It is never shown, and `Peer::without_secret` keeps it out of files.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token(pub String);
 
-impl Test {
-    pub fn default_size(self) -> ByteSize {
-        ByteSize(if self == Self::WriteBw { 65_536 } else { 2 })
+impl Token {
+    pub const VARIABLE: &str = "RDMATUNE_TOKEN";
+
+    pub fn from_environment() -> Option<Self> {
+        let text = std::env::var(Self::VARIABLE).ok()?;
+        Some(Self(text.trim().to_owned())).filter(|token| !token.0.is_empty())
     }
 }
 
-impl fmt::Display for Test {
+impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::WriteBw { "write-bw" } else { "write-lat" })
+        f.write_str("Token(..)")
     }
 }
 
+/// The other end of the traffic.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Peer {
+    #[default]
+    Loopback,
+    /// Another port of this node.
+    Port(PortId),
+    /// `[USER@]HOST`, where the user's ssh starts `rdmatune serve --stdio`.
+    Ssh(String),
+    /// A running `rdmatune serve --listen`, at `ADDR:PORT`.
+    Listener { address: String, token: Token },
+}
+
+impl Peer {
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Ssh(_) | Self::Listener { .. })
+    }
+
+    pub fn without_secret(self) -> Self {
+        match self {
+            Self::Listener { address, .. } => Self::Listener { address, token: Token::default() },
+            other => other,
+        }
+    }
+
+    fn validate(&self) -> anyhow::Result<()> {
+        let plain = |c: char| c.is_ascii_alphanumeric() || "._-@:%[]/".contains(c);
+        match self {
+            Self::Ssh(host) => ensure!(
+                !host.is_empty() && !host.starts_with('-') && host.len() <= 255 && host.chars().all(plain),
+                "`{host:.60}` is not a host name. Write it like gpu-08 or root@10.0.0.8."
+            ),
+            Self::Listener { address, .. } => ensure!(
+                address.rsplit_once(':').is_some_and(|(host, port)| {
+                    !host.is_empty() && host.chars().all(plain) && port.parse::<u16>().is_ok()
+                }),
+                "`{address:.60}` is not an address with a port. Write it like 10.0.0.8:18515."
+            ),
+            Self::Loopback | Self::Port(_) => {}
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Loopback => f.pad("loopback"),
+            Self::Port(port) => port.fmt(f),
+            Self::Ssh(name) | Self::Listener { address: name, .. } => f.pad(name),
+        }
+    }
+}
+
+/// `None` always means perftest's default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct Spec {
     pub test: Test,
     pub port: PortId,
+    pub peer: Peer,
+    /// The port to use on a remote peer, in place of the one in our subnet.
+    pub peer_device: Option<String>,
+    /// In a sweep, the largest size.
     pub size: ByteSize,
+    pub sweep: bool,
+    /// For each size.
     pub duration: Duration,
+    /// Messages per queue pair, in place of `duration`.
+    pub iterations: Option<u64>,
+    pub bidirectional: bool,
     pub queue_pairs: u32,
+    pub threads: u32,
+    /// Requests in flight on each queue pair.
+    pub depth: u32,
     /// Requests per post.
     pub post_list: u32,
-    /// Requests per completion; by default, perftest's rule.
+    /// Requests per completion.
     pub signal_every: Option<u32>,
+    /// The largest message that is sent inline.
+    pub inline: Option<u32>,
+    pub relaxed_ordering: bool,
+    pub traffic_class: u8,
+    pub service_level: u8,
+    pub gid_index: Option<u16>,
+    /// An upper limit on the path MTU.
+    pub mtu: Option<u32>,
+    pub numa: Numa,
+    pub memory: Memory,
+    /// CUDA's number for the GPU; by default, the one nearest to the port.
+    pub gpu: Option<u32>,
+    pub verify: bool,
 }
 
 impl Spec {
-    /// Requests in flight on each queue pair.
     pub const DEPTH: u32 = 128;
+    /// As in perftest's `-a`.
+    pub const LARGEST_IN_SWEEP: ByteSize = ByteSize(8 << 20);
     const LARGEST_MESSAGE: ByteSize = ByteSize(1 << 30);
-    const MOST_QUEUE_PAIRS: u32 = 1024;
+    const MOST_MEMORY: ByteSize = ByteSize(32 << 30);
 
     pub fn new(test: Test, port: PortId, duration: Duration) -> Self {
         Self {
             test,
             port,
+            peer: Peer::Loopback,
+            peer_device: None,
             size: test.default_size(),
+            sweep: test == Test::RegMr,
             duration,
+            iterations: None,
+            bidirectional: false,
             queue_pairs: 1,
+            threads: 1,
+            depth: if test.is_bandwidth() { Self::DEPTH } else { 1 },
             post_list: 1,
             signal_every: None,
+            inline: None,
+            relaxed_ordering: true,
+            traffic_class: 0,
+            service_level: 0,
+            gid_index: None,
+            mtu: None,
+            numa: Numa::Near,
+            memory: Memory::Ordinary,
+            gpu: None,
+            verify: false,
         }
     }
 
+    pub fn sizes(&self) -> Vec<u64> {
+        let (first, factor) = if self.test == Test::RegMr { (4096, 4) } else { (2, 2) };
+        let steps = std::iter::successors(Some(first), |size: &u64| size.checked_mul(factor));
+        steps.take_while(|&size| self.sweep && size < self.size.0).chain([self.size.0]).collect()
+    }
+
     pub fn signal_interval(&self) -> u32 {
-        self.signal_every.unwrap_or(if self.post_list > 1 || self.size.0 > 8192 {
-            self.post_list
-        } else {
-            100
+        let each_post = self.post_list > 1 || (self.size.0 > 8192 && !self.sweep);
+        self.signal_every.unwrap_or(if each_post { self.post_list } else { self.depth.min(100) })
+    }
+
+    pub fn inline_limit(&self) -> u32 {
+        self.inline.unwrap_or(match self.test {
+            _ if self.memory == Memory::Gpu => 0,
+            Test::WriteLat => 220,
+            Test::SendLat => 236,
+            _ => 0,
         })
     }
 
+    /// The room for one message. Each queue pair has one to send from and one to receive in.
+    pub fn stride(&self) -> u64 {
+        self.size.0.next_multiple_of(4096)
+    }
+
+    /// What each end registers; the last part serves the path and payload checks.
+    pub fn memory_needed(&self) -> ByteSize {
+        ByteSize(2 * self.stride() * u64::from(self.queue_pairs) + self.check_size())
+    }
+
+    /// The size of the messages that check the path and the payload.
+    pub fn check_size(&self) -> u64 {
+        self.stride().min(1 << 20)
+    }
+
     pub fn validate(&self) -> anyhow::Result<()> {
-        let (largest, most, depth) = (Self::LARGEST_MESSAGE, Self::MOST_QUEUE_PAIRS, Self::DEPTH);
+        self.peer.validate()?;
+        self.validate_ranges()?;
+        self.validate_combination()
+    }
+
+    fn validate_ranges(&self) -> anyhow::Result<()> {
+        let (largest, most, depth) = (Self::LARGEST_MESSAGE, Self::MOST_MEMORY, self.depth);
         ensure!(
             (1..=largest.0).contains(&self.size.0),
             "a message cannot be {}. Give 1 B to {largest}.",
             self.size
         );
-        ensure!(
-            (1..=most).contains(&self.queue_pairs),
-            "there cannot be {} queue pairs. Give 1 to {most}.",
-            self.queue_pairs
-        );
-        ensure!(
-            (1..=depth).contains(&self.post_list),
-            "a post list cannot hold {}. Give 1 to {depth}.",
-            self.post_list
-        );
+        for (what, value, least, most) in [
+            ("the number of queue pairs", self.queue_pairs, 1, 1024),
+            ("the number of threads, with a queue pair each,", self.threads, 1, self.queue_pairs.min(64)),
+            ("the depth", depth, 1, 8192),
+            ("the post list", self.post_list, 1, depth),
+            ("the inline size", self.inline_limit(), 0, 1024),
+            ("the service level", self.service_level.into(), 0, 15),
+            ("the GID index", self.gid_index.unwrap_or(0).into(), 0, 255),
+        ] {
+            ensure!((least..=most).contains(&value), "{what} cannot be {value}. Give {least} to {most}.");
+        }
         let signal = self.signal_interval();
         ensure!(
             (1..=depth).contains(&signal) && signal.is_multiple_of(self.post_list),
             "a signal every {signal} requests cannot work. Give a multiple of the post list, up to {depth}."
         );
-        let single = (self.queue_pairs, self.post_list) == (1, 1);
         ensure!(
-            self.test == Test::WriteBw || single,
-            "a latency test sends one message at a time. Use one queue pair and no post list."
+            self.iterations
+                .is_none_or(|n| (1..=1 << 40).contains(&n) && n.is_multiple_of(self.post_list.into())),
+            "that number of iterations cannot work. Give a multiple of the post list, from 1 to 2^40."
+        );
+        ensure!(
+            self.mtu.is_none_or(|mtu| [256, 512, 1024, 2048, 4096].contains(&mtu)),
+            "that is not a path MTU. Give 256, 512, 1024, 2048 or 4096."
+        );
+        ensure!(
+            self.memory_needed() <= most && self.queue_pairs * depth <= 1 << 20,
+            "that is more than {most} of memory or 2^20 requests in flight. Use fewer queue pairs."
+        );
+        Ok(())
+    }
+
+    fn validate_combination(&self) -> anyhow::Result<()> {
+        let (verb, gpu) = (self.test.verb(), self.memory == Memory::Gpu);
+        ensure!(
+            self.test.is_bandwidth() || (self.queue_pairs, self.depth, self.bidirectional) == (1, 1, false),
+            "{} times one operation at a time. Use one queue pair, a depth of 1 and one direction.",
+            self.test
+        );
+        ensure!(
+            verb != Some(Verb::Atomic) || (self.size.0, self.sweep) == (8, false),
+            "an atomic is always 8 B. Leave the size and the sweep out."
+        );
+        ensure!(
+            self.inline_limit() == 0 || (matches!(verb, Some(Verb::Write | Verb::Send)) && !gpu),
+            "only writes and sends from host memory can be inline. Leave the inline size out."
+        );
+        ensure!(
+            !(gpu && self.test == Test::WriteLat),
+            "write-lat watches its memory, which it cannot do on a GPU. Use send-lat or read-lat."
+        );
+        ensure!(
+            verb.is_some() || (self.peer == Peer::Loopback && !self.verify),
+            "reg-mr sends nothing. Leave the peer and the payload check out."
+        );
+        ensure!(
+            self.peer != Peer::Port(self.port.clone()),
+            "{} cannot be its own peer. Name another port, or none to loop back.",
+            self.port
         );
         Ok(())
     }

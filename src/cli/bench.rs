@@ -94,7 +94,7 @@ fn bench(workspace: &Workspace, args: &Args, output: &Output) -> anyhow::Result<
 }
 
 fn report(outcome: &Outcome) -> Report {
-    let (spec, measured) = (&outcome.spec, outcome.measured);
+    let (spec, measured) = (&outcome.spec, &outcome.results[0]);
     let figures = match measured.latency {
         Some(l) => {
             vec![("min_us", l.min_us), ("p50_us", l.p50_us), ("p99_us", l.p99_us), ("max_us", l.max_us)]
@@ -111,7 +111,7 @@ fn report(outcome: &Outcome) -> Report {
         headings.push(name);
         row.push(format!("{figure:.*}", if figure < 1.0 { 6 } else { 2 }));
     }
-    let gid = outcome.gid.as_ref().map(|gid| format!(", GID {gid}")).unwrap_or_default();
+    let gid = outcome.local.gid.as_ref().map(|gid| format!(", GID {gid}")).unwrap_or_default();
     let ending = if outcome.cancelled { "\nCancelled: the figures cover what had completed." } else { "" };
     let text = format!(
         "{} on {}{gid}, path MTU {}. Looped back: this does not test the cable.\n{}{ending}",
@@ -125,7 +125,7 @@ fn report(outcome: &Outcome) -> Report {
         "device": spec.port.device,
         "port": spec.port.port,
         "loopback": true,
-        "gid_index": outcome.gid.as_ref().map(|gid| gid.index),
+        "gid_index": outcome.local.gid.as_ref().map(|gid| gid.index),
         "path_mtu": outcome.path_mtu,
         "cancelled": outcome.cancelled,
         "results": [result],

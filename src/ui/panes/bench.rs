@@ -106,7 +106,7 @@ impl Bench {
                 )],
                 traffic::short,
             ),
-            Test::WriteLat => {
+            _ => {
                 let p50 = series("p50", Role::Sent, |p| Some(p.latency?.p50_us), micros);
                 (vec![series("p99", Role::Benchmark, |p| Some(p.latency?.p99_us), micros), p50], |us| {
                     format!("{us:.0}µs")
@@ -169,7 +169,7 @@ impl Pane for Bench {
                 spec.port.to_string(),
                 spec.test.to_string(),
                 spec.size.to_string(),
-                outcome.measured.to_string(),
+                outcome.results[0].to_string(),
             ];
             cells
                 .map(Line::from)
@@ -295,7 +295,10 @@ impl Pane for Bench {
                     let ending = if outcome.cancelled { "cancelled" } else { "done" };
                     state.notify(
                         Role::Good,
-                        format!("{} on {} is {ending}: {}.", run.spec.test, run.spec.port, outcome.measured),
+                        format!(
+                            "{} on {} is {ending}: {}.",
+                            run.spec.test, run.spec.port, outcome.results[0]
+                        ),
                     );
                 }
                 self.results.push((**outcome).clone());

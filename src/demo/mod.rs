@@ -75,6 +75,14 @@ struct Nic {
     /// Its PCI function's folder.
     dir: String,
     rate: BitRate,
+    infiniband: bool,
+    /// The first function of its card, across Socket Direct halves.
+    card: PciAddress,
+    device_id: u16,
+    /// Counted from 0, like its function number.
+    port_on_card: u8,
+    numa: u16,
+    firmware: String,
 }
 
 pub struct Demo {

@@ -8,7 +8,7 @@ use super::{Demo, Lifetime, Nic};
 use crate::model::units::BitRate;
 
 /// Counting from a recent date keeps a second's bytes well within a float's precision.
-const EPOCH: f64 = 1_700_000_000.0;
+pub const EPOCH: f64 = 1_700_000_000.0;
 /// The job's share of line rate: a mean, and waves of (amplitude, period in seconds).
 const MEAN: f64 = 0.58;
 const WAVES: [(f64, f64); 3] = [(0.2, 29.0), (0.09, 11.0), (0.04, 4.3)];
@@ -51,6 +51,9 @@ fn burst(demo: &Demo, nic: &Nic) -> io::Result<Burst> {
 }
 
 pub fn bytes(demo: &Demo, nic: &Nic, direction: Direction) -> io::Result<u64> {
+    if demo.description.faults.get(&nic.device).is_some_and(|faults| faults.down) {
+        return Ok(0);
+    }
     let now = demo.seconds();
     Ok((job_bytes(nic, direction, now) + burst(demo, nic)?.added(nic, direction, now)) as u64)
 }

@@ -13,14 +13,23 @@ pub fn table<'a>(host: &'a Host, port_dir: &'a str) -> Reading<impl Iterator<Ite
     let mut slots: Vec<u16> =
         host.list(&format!("{port_dir}/gids"))?.iter().flat_map(|name| name.parse()).collect();
     slots.sort_unstable();
-    Ok(slots.into_iter().filter_map(move |index| {
+    Ok(entries(host, port_dir, slots))
+}
+
+/// The first few slots. Whole tables of a thousand virtual functions would take seconds.
+pub fn head<'a>(host: &'a Host, port_dir: &'a str) -> impl Iterator<Item = GidEntry> + 'a {
+    entries(host, port_dir, (0..8).collect())
+}
+
+fn entries<'a>(host: &'a Host, port_dir: &'a str, slots: Vec<u16>) -> impl Iterator<Item = GidEntry> + 'a {
+    slots.into_iter().filter_map(move |index| {
         let gid =
             host.parse(&format!("{port_dir}/gids/{index}")).map(Gid).ok().filter(|gid| !gid.is_empty())?;
         let attribute = |name| host.text(&format!("{port_dir}/gid_attrs/{name}/{index}")).ok();
         let is_v2 = attribute("types").is_some_and(|kind| kind.eq_ignore_ascii_case("RoCE v2"));
         let kind = if is_v2 { GidKind::RoceV2 } else { GidKind::IbOrRoceV1 };
         Some(GidEntry { index, gid, kind, netdev: attribute("ndevs") })
-    }))
+    })
 }
 
 /// The RoCE v2 entry whose address reaches furthest; among equals, one on the port's own

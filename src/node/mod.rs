@@ -1,25 +1,29 @@
 //! Typed facts about a node, read through the door. Parsers live beside their facts.
 
 pub mod absence;
+mod cards;
 pub mod firmware;
 pub mod gids;
+mod gpus;
+pub mod kernel_log;
 pub mod link;
 pub mod login;
 pub mod netdev;
 pub mod numa;
 pub mod pci;
+pub mod platform;
 pub mod port;
 pub mod qos;
 pub mod roles;
 pub mod topology;
 pub mod tuning;
 pub mod users;
-mod vpd;
+pub mod vpd;
 
 use crate::{host::Host, model::reading::Reading};
 
 /// What a node is made of. Facts that are costly or rarely needed are read on demand.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub name: String,
     pub numa: Vec<numa::NumaNode>,
@@ -27,6 +31,10 @@ pub struct Node {
     pub ports: Vec<port::Port>,
     /// Why `ports` is empty, when it is.
     pub absence: Option<absence::Absence>,
+    pub platform: platform::Platform,
+    pub cards: cards::Cards,
+    /// Empty until [`Node::identify_gpus`] has run.
+    pub gpu_identities: Vec<crate::host::probe::GpuIdentity>,
 }
 
 impl Node {
@@ -34,19 +42,42 @@ impl Node {
         let pci = pci::PciTree::read(host);
         let ports = port::discover(host, &pci);
         let absence = ports.is_empty().then(|| absence::explain(host, &pci));
-        Self {
+        let mut node = Self {
             name: hostname(host).unwrap_or_else(|_| "unnamed".into()),
             numa: numa::read(host),
+            platform: platform::Platform::read(host, &pci),
+            cards: cards::Cards::read(host, &pci, &ports),
+            gpu_identities: Vec::new(),
             pci,
             ports,
             absence,
-        }
+        };
+        roles::guess_all(host, &mut node);
+        node
     }
 
-    /// The first physical function of the card that a function belongs to.
-    pub fn card_of(&self, address: crate::model::pci::PciAddress) -> crate::model::pci::PciAddress {
-        let physical = self.pci.get(address).and_then(|function| function.physical).unwrap_or(address);
-        self.pci.functions.keys().copied().find(|other| other.same_device(physical)).unwrap_or(physical)
+    pub fn is_virtual_machine(&self) -> bool {
+        self.platform.virtual_machine
+    }
+
+    pub fn is_grace(&self) -> bool {
+        self.platform.grace
+    }
+
+    pub fn function_of(&self, port: &port::Port) -> Option<&pci::Function> {
+        self.pci.get(port.id.pci?)
+    }
+
+    /// The port that a function serves, by itself or as the member of a bond.
+    pub fn port_on(&self, address: crate::model::pci::PciAddress) -> Option<&port::Port> {
+        let own = self.ports.iter().find(|port| port.id.pci == Some(address));
+        own.or_else(|| self.ports.iter().find(|port| port.bond.contains(&address)))
+    }
+
+    /// A virtual function of a card that this node owns, or the representor of one.
+    pub fn is_guest_port(&self, port: &port::Port) -> bool {
+        let is_representor = port.id.port > 1 && port.driver.as_deref() == Ok("mlx5_core");
+        is_representor || self.function_of(port).is_some_and(|function| function.physical.is_some())
     }
 
     /// What could not be seen, to be said before anything else.

@@ -54,3 +54,26 @@ pub fn function(host: &Host, netdev: &str) -> Reading<PciAddress> {
     };
     own(netdev).or_else(|reason| below(host, netdev).iter().find_map(|name| own(name).ok()).ok_or(reason))
 }
+
+/// The functions of a bond's members. Anything but a bond has none.
+pub fn bond_members(host: &Host, netdev: &str) -> Vec<PciAddress> {
+    let members = host.text(&format!("{}/bonding/slaves", dir(netdev))).unwrap_or_default();
+    members.split_whitespace().filter(|name| is_name(name)).flat_map(|name| function(host, name)).collect()
+}
+
+/// The devices of the main table's IPv4 default route with the best metric, and those below them.
+pub fn default_routes(host: &Host) -> Vec<String> {
+    let table = host.text("/proc/net/route").unwrap_or_default();
+    let defaults: Vec<(u32, &str)> = table
+        .lines()
+        .filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, "00000000", _, _, _, _, metric, "00000000", ..] if is_name(name) => {
+                Some((metric.parse().ok()?, name))
+            }
+            _ => None,
+        })
+        .collect();
+    let best = defaults.iter().map(|(metric, _)| *metric).min();
+    let names = defaults.into_iter().filter(|(metric, _)| Some(*metric) == best);
+    names.flat_map(|(_, name)| [vec![name.to_owned()], below(host, name)].concat()).collect()
+}

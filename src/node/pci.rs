@@ -14,6 +14,7 @@ use crate::{
 pub const MELLANOX: u16 = 0x15b3;
 pub const NVIDIA: u16 = 0x10de;
 const AMD: u16 = 0x1002;
+pub const BROADCOM: u16 = 0x1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -22,12 +23,15 @@ pub enum Kind {
     Gpu,
     Nic,
     Nvme,
+    /// The function through which a ConnectX-8 reaches GPU memory.
+    DataDirect,
     Other,
 }
 
 impl Kind {
-    fn of(class: u32, vendor: u16) -> Self {
+    fn of(class: u32, vendor: u16, device: u16) -> Self {
         match (class >> 8, vendor) {
+            (_, MELLANOX) if device == 0x2100 => Self::DataDirect,
             (0x0604, _) => Self::Bridge,
             // A BMC's display controller has the same class, and another vendor.
             (0x0300..=0x03ff | 0x1200, NVIDIA | AMD) => Self::Gpu,
@@ -48,6 +52,8 @@ pub struct Function {
     pub kind: Kind,
     pub vendor: u16,
     pub device: u16,
+    /// Read only for Broadcom's bridges, whose levels it tells apart.
+    pub subsystem_device: Option<u16>,
     pub numa: Reading<NumaId>,
     pub link: Reading<Link>,
     pub max_link: Reading<Link>,
@@ -61,8 +67,15 @@ impl Function {
         let address = bridges.pop()?;
         let id = |file: &str| host.hex(&format!("{dir}/{file}")).unwrap_or(u32::MAX);
         let vendor = id("vendor") as u16;
-        let kind = Kind::of(id("class"), vendor);
+        let device = id("device") as u16;
+        let kind = Kind::of(id("class"), vendor, device);
+        let physical = host.link_name(&format!("{dir}/physfn")).ok().and_then(|name| name.parse().ok());
+        let is_broadcoms =
+            kind == Kind::Bridge && vendor == BROADCOM && id("subsystem_vendor") as u16 == BROADCOM;
         let link = |which: &str| {
+            if physical.is_some() {
+                return Err(Reason::unsupported("a virtual function has no link of its own"));
+            }
             let speed = host.text(&format!("{dir}/{which}_link_speed"))?;
             let width = host.text(&format!("{dir}/{which}_link_width"))?;
             Link::from_sysfs(&speed, &width).ok_or_else(|| {
@@ -80,12 +93,19 @@ impl Function {
             bridges,
             kind,
             vendor,
-            device: id("device") as u16,
+            device,
+            subsystem_device: is_broadcoms.then(|| id("subsystem_device") as u16),
             numa,
             link: link("current"),
             max_link: link("max"),
-            physical: host.link_name(&format!("{dir}/physfn")).ok().and_then(|name| name.parse().ok()),
+            physical,
         })
+    }
+
+    /// A virtual function, also where a guest sees it without its parent.
+    pub fn is_virtual(&self) -> bool {
+        const VIRTUAL: [u16; 6] = [0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e];
+        self.physical.is_some() || (self.vendor == MELLANOX && VIRTUAL.contains(&self.device))
     }
 
     /// The product's name where we know it, else its ids.
@@ -101,13 +121,19 @@ impl Function {
             (MELLANOX, 0x101f) => "ConnectX-6 Lx",
             (MELLANOX, 0x1021) => "ConnectX-7",
             (MELLANOX, 0x1023) => "ConnectX-8",
+            (MELLANOX, 0x2100) => "Data Direct",
             (MELLANOX, 0xa2d6) => "BlueField-2",
             (MELLANOX, 0xa2dc) => "BlueField-3",
             (NVIDIA, 0x20b0 | 0x20b2 | 0x20b5 | 0x20f1) => "A100",
             (NVIDIA, 0x2330 | 0x2331) => "H100",
             (NVIDIA, 0x2335) => "H200",
-            (NVIDIA, 0x2342) => "GH200",
+            (NVIDIA, 0x2342 | 0x2348) => "GH200",
             (NVIDIA, 0x2901) => "B200",
+            (NVIDIA, 0x2941) => "GB200",
+            (NVIDIA, 0x3182) => "B300",
+            (NVIDIA, 0x31c2) => "GB300",
+            (BROADCOM, 0xc010) => "PEX880xx",
+            (BROADCOM, 0xc030) => "PEX890xx",
             (vendor, device) => return format!("{vendor:04x}:{device:04x}"),
         };
         name.to_owned()

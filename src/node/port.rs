@@ -8,6 +8,7 @@ use super::{
     gids, netdev,
     numa::NumaId,
     pci::{self, PciTree},
+    roles::{Guess, PortRole},
     vpd,
 };
 use crate::{
@@ -94,7 +95,13 @@ pub struct Port {
     pub id: PortId,
     /// Soft-RoCE or soft iWARP: the kernel does RDMA over an ordinary netdev.
     pub software: bool,
-    pub role: super::roles::PortRole,
+    pub role: PortRole,
+    /// What discovery took it for. `role` differs where the user or a profile chose.
+    pub guess: Guess,
+    /// The functions of a bond's members; empty for any other port.
+    pub bond: Vec<PciAddress>,
+    /// Shared by every function of one chip.
+    pub chip_guid: Option<String>,
     pub driver: Reading<String>,
     pub firmware: Reading<String>,
     pub netdev: Reading<String>,
@@ -159,15 +166,28 @@ impl Port {
             Ok(PortState::Down) => Err(Reason::unsupported("the port is down")),
             _ => host.decode(&format!("{dir}/rate"), parse_rate),
         };
+        let is_virtual = function.is_some_and(|function| function.physical.is_some());
         let gid = match layer {
             Ok(LinkLayer::InfiniBand) => Err(Reason::unsupported("InfiniBand has no RoCE GID")),
+            _ if is_virtual => gids::choose(gids::head(host, &dir), netdev.as_deref().ok()),
             _ => gids::table(host, &dir).and_then(|entries| gids::choose(entries, netdev.as_deref().ok())),
         };
         let guid = host.text(&format!("{device_dir}/node_guid")).ok();
         Self {
             id: PortId { device: device.to_owned(), port, pci: address.ok(), guid },
             software: parent.is_ok(),
-            role: super::roles::PortRole::Compute,
+            role: PortRole::Compute,
+            guess: (PortRole::Compute, ""),
+            bond: netdev
+                .as_ref()
+                .ok()
+                .filter(|_| !is_virtual)
+                .map(|name| netdev::bond_members(host, name))
+                .unwrap_or_default(),
+            chip_guid: (!is_virtual && parent.is_err())
+                .then(|| host.text(&format!("{device_dir}/sys_image_guid")).ok())
+                .flatten()
+                .filter(|guid| guid.contains(|digit| !matches!(digit, '0' | ':'))),
             driver: host.link_name(&format!("{device_dir}/device/driver")),
             firmware: host.text(&format!("{device_dir}/fw_ver")),
             numa: function

@@ -1,11 +1,12 @@
 //! The PCI tree as people think of it: root ports, switches and the devices that matter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Node,
     numa::NumaId,
-    pci::{Function, Kind},
+    pci::{Function, Kind, MELLANOX},
+    roles::PortRole,
 };
 use crate::model::pci::{Link, PciAddress};
 
@@ -28,7 +29,7 @@ impl std::fmt::Display for PathClass {
 
 pub fn classify(a: &Function, b: &Function) -> PathClass {
     // Below the root port, bridges come in pairs: a switch's upstream port, then a downstream one.
-    let shared = a.bridges.iter().zip(&b.bridges).take_while(|(a, b)| a == b).count();
+    let shared = shared_bridges(a, b);
     let switches_below = |function: &Function| (function.bridges.len() - shared) / 2;
     if a.address.same_device(b.address) {
         PathClass::Pix
@@ -41,6 +42,17 @@ pub fn classify(a: &Function, b: &Function) -> PathClass {
     } else {
         PathClass::Sys
     }
+}
+
+fn shared_bridges(a: &Function, b: &Function) -> usize {
+    a.bridges.iter().zip(&b.bridges).take_while(|(a, b)| a == b).count()
+}
+
+/// The bridges that traffic crosses, from `a` up and then down to `b`. The upstream port of a
+/// switch that both are under is not among them.
+pub fn bridges_between(a: &Function, b: &Function) -> Vec<PciAddress> {
+    let shared = shared_bridges(a, b);
+    a.bridges[shared..].iter().rev().chain(&b.bridges[shared..]).copied().collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,27 +72,75 @@ pub struct Branch {
 }
 
 impl Node {
-    pub fn gpus(&self) -> impl Iterator<Item = &Function> {
-        self.pci.of_kind(Kind::Gpu)
-    }
-
-    /// The functions that have an RDMA port, in address order.
+    /// The functions that serve RDMA ports, and every other ConnectX, in address order.
+    /// Virtual functions are left to their parents.
     pub fn nics(&self) -> Vec<&Function> {
-        let addresses: std::collections::BTreeSet<_> =
-            self.ports.iter().filter_map(|port| port.id.pci).collect();
-        addresses.into_iter().filter_map(|address| self.pci.get(address)).collect()
+        let serving = self.ports.iter().flat_map(|port| port.id.pci.iter().chain(&port.bond));
+        let serving: BTreeSet<_> = serving.collect();
+        let is_nic = |function: &&Function| {
+            serving.contains(&function.address) || (function.kind == Kind::Nic && function.vendor == MELLANOX)
+        };
+        self.pci.functions.values().filter(|function| function.physical.is_none()).filter(is_nic).collect()
     }
 
-    /// `GPU3` (numbered in address order, as nvidia-smi does), a port's name, or the address.
+    /// `GPU3`, a port's name, or the address.
     pub fn label(&self, address: PciAddress) -> String {
-        let gpu = || self.gpus().position(|gpu| gpu.address == address).map(|index| format!("GPU{index}"));
-        let port =
-            || self.ports.iter().find(|port| port.id.pci == Some(address)).map(|port| port.id.device.clone());
-        gpu().or_else(port).unwrap_or_else(|| address.short())
+        let gpu = self.gpu_index(address).map(|index| format!("GPU{index}"));
+        gpu.or_else(|| self.port_on(address).map(|port| port.id.device.clone()))
+            .unwrap_or_else(|| address.short())
+    }
+
+    /// The function that a GPU's traffic enters a NIC through: its own, or its Data Direct one.
+    pub fn entrance<'n>(&'n self, gpu: &Function, nic: &'n Function) -> &'n Function {
+        self.data_direct(nic.address)
+            .filter(|engine| classify(gpu, engine) < classify(gpu, nic))
+            .unwrap_or(nic)
+    }
+
+    pub fn distance(&self, gpu: &Function, nic: &Function) -> PathClass {
+        classify(gpu, self.entrance(gpu, nic))
     }
 
     pub fn nearest_gpu(&self, nic: &Function) -> Option<(&Function, PathClass)> {
-        self.gpus().map(|gpu| (gpu, classify(gpu, nic))).min_by_key(|(_, class)| *class)
+        self.gpus().map(|gpu| (gpu, self.distance(gpu, nic))).min_by_key(|(_, class)| *class)
+    }
+
+    /// The functions of the compute ports, in address order.
+    pub fn compute_nics(&self) -> Vec<&Function> {
+        let ports = self.ports.iter().filter(|port| port.role == PortRole::Compute);
+        let addresses: BTreeSet<_> = ports.filter_map(|port| port.id.pci).collect();
+        addresses.into_iter().filter_map(|address| self.pci.get(address)).collect()
+    }
+
+    /// The best one-to-one pairing of GPUs with compute NICs, in GPU order. Distances in a tree
+    /// nest, so taking the nearest pairs first is the best that can be done.
+    pub fn rail_pairs(&self) -> Vec<(&Function, &Function)> {
+        let nics = self.compute_nics();
+        let mut candidates: Vec<_> = self
+            .gpus()
+            .flat_map(|gpu| nics.iter().map(move |&nic| (gpu, nic)))
+            .map(|(gpu, nic)| {
+                ((self.distance(gpu, nic), std::cmp::Reverse(shared_bridges(gpu, nic))), gpu, nic)
+            })
+            .collect();
+        candidates.sort_by_key(|(distance, ..)| *distance);
+        let mut pairs = BTreeMap::<PciAddress, (&Function, &Function)>::new();
+        for equals in candidates.chunk_by(|a, b| a.0 == b.0) {
+            // Among equals: a PCIe link and a wire to itself, then a wire, then anything free.
+            for tolerance in 0..3 {
+                for &(_, gpu, nic) in equals {
+                    let clashes = |(_, taken): &(&Function, &Function)| {
+                        taken.address == nic.address
+                            || (tolerance < 2 && self.twin(nic.address) == Some(taken.address))
+                            || (tolerance < 1 && taken.address.same_device(nic.address))
+                    };
+                    if !pairs.contains_key(&gpu.address) && !pairs.values().any(clashes) {
+                        pairs.insert(gpu.address, (gpu, nic));
+                    }
+                }
+            }
+        }
+        pairs.into_values().collect()
     }
 
     /// The branches that lead to GPUs, RDMA NICs and NVMe drives, by NUMA node.

@@ -9,7 +9,7 @@ use super::{
     journal::{Cause, Log, Record},
     ledger::Entry,
     plan::{Settings, Step},
-    setting::Value,
+    setting::{Value, Wait},
 };
 use crate::model::reading::{Reading, Reason};
 
@@ -65,6 +65,9 @@ impl Engine<'_> {
 
     fn apply_step(&mut self, index: usize) -> Result<(), String> {
         let step = self.entry.steps()[index].clone();
+        if step.wait == Some(Wait::Activation) {
+            return Ok(());
+        }
         let old = self
             .registers
             .read(&step)

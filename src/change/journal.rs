@@ -74,6 +74,9 @@ pub enum Record {
         problem: String,
     },
     Undone,
+    KernelLog {
+        lines: Vec<String>,
+    },
 }
 
 /// Why an entry undid itself.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     journal::{Cause, EntryId, Header, Journal, Record},
-    plan::Step,
-    setting::Value,
+    plan::{Plan, Step},
+    setting::{Value, Wait},
 };
 use crate::model::text::{count, join};
 
@@ -49,6 +49,10 @@ pub struct Entry {
     pub state: State,
     pub deadline: Option<Timestamp>,
     pub cause: Option<Cause>,
+    /// What the kernel said of its devices when it failed.
+    pub kernel_log: Vec<String>,
+    /// A later entry wrote what this one had left.
+    finished: bool,
     /// By step: the value that it replaced, from the moment that its write could have begun.
     old: Vec<Option<Value>>,
     /// By step: what went wrong in writing the old value back.
@@ -59,7 +63,17 @@ impl Entry {
     pub fn new(id: EntryId, header: Header) -> Self {
         let steps = header.plan.steps.len();
         let (old, problems) = (vec![None; steps], vec![None; steps]);
-        Self { id, header, state: State::Applying, deadline: None, cause: None, old, problems }
+        Self {
+            id,
+            header,
+            state: State::Applying,
+            deadline: None,
+            cause: None,
+            kernel_log: Vec::new(),
+            finished: false,
+            old,
+            problems,
+        }
     }
 
     pub fn advance(&mut self, record: &Record) {
@@ -70,6 +84,7 @@ impl Entry {
         }
         match record.clone() {
             Record::Writing { step, old } => set(&mut self.old, step, old),
+            Record::KernelLog { lines } => self.kernel_log = lines,
             Record::Written { .. } | Record::Restored { .. } => {}
             Record::Applied { deadline } => {
                 self.deadline = deadline;
@@ -90,6 +105,15 @@ impl Entry {
         &self.header.plan.steps
     }
 
+    /// Its plan, with the old values that were found at the time of writing.
+    pub fn plan_as_written(&self) -> Plan {
+        let mut plan = self.header.plan.clone();
+        for (step, old) in plan.steps.iter_mut().zip(&self.old) {
+            step.from = old.clone().or(step.from.take());
+        }
+        plan
+    }
+
     pub fn old_value(&self, step: usize) -> Option<&Value> {
         self.old.get(step)?.as_ref()
     }
@@ -97,6 +121,15 @@ impl Entry {
     /// The steps whose write may have begun, with the values that they replaced.
     pub fn touched(&self) -> impl DoubleEndedIterator<Item = (&Step, &Value)> {
         self.steps().iter().zip(&self.old).filter_map(|(step, old)| Some((step, old.as_ref()?)))
+    }
+
+    /// The steps that a crash cut off, or that wait for an activation.
+    pub fn unfinished(&self) -> impl Iterator<Item = &Step> {
+        self.steps().iter().filter(|step| match self.state {
+            State::Interrupted => true,
+            State::Applied => !self.finished && step.wait == Some(Wait::Activation),
+            _ => false,
+        })
     }
 
     /// Whether it must be kept or undone before any further plan.
@@ -112,18 +145,24 @@ impl Entry {
         match self.state {
             State::Applying => format!("Entry {id} is being written."),
             State::Unconfirmed => format!("Entry {id} is applied, and undoes itself unless it is confirmed."),
+            State::Applied if self.unfinished().next().is_some() => format!(
+                "Entry {id} is applied, but for {} that must wait for the {}. Resume it after that.",
+                count(self.unfinished().count(), "change"),
+                self.header.plan.activation()
+            ),
             State::Applied => match self.header.plan.undoes {
                 Some(undone) => format!("Entry {undone} is rolled back, as entry {id}."),
                 None => format!(
                     "Entry {id} is applied: {} written and read back.",
-                    count(self.steps().len(), "value")
+                    count(self.touched().count(), "value")
                 ),
             },
             State::Failed => format!("Entry {id} failed: {cause}. Every value is as it was before."),
             State::Undone => format!("Entry {id} is undone: {cause}. Every value is as it was before."),
             State::RolledBack => format!("Entry {id} was rolled back."),
             State::Interrupted => {
-                let touched = self.touched().map(|(step, old)| format!("{} (was {old})", step.subject()));
+                let touched =
+                    self.touched().map(|(step, old)| format!("{} (was {})", step.subject(), old.brief()));
                 match join(touched, ", ").as_str() {
                     "" => format!("Entry {id} was interrupted before its first write."),
                     touched => format!(
@@ -153,7 +192,7 @@ impl Ledger {
     /// `running` is the entry whose process is alive.
     pub fn read(journal: &Journal, running: Option<EntryId>) -> anyhow::Result<Self> {
         let mut ledger = Self::default();
-        let mut rolled_back = Vec::new();
+        let (mut rolled_back, mut finished) = (Vec::new(), Vec::new());
         for id in journal.ids()?.into_iter().rev() {
             let (header, records) = match journal.read(id) {
                 Ok(read) => read,
@@ -166,13 +205,16 @@ impl Ledger {
             for record in &records {
                 entry.advance(record);
             }
+            entry.finished = finished.contains(&id);
             entry.state = match entry.state {
                 _ if rolled_back.contains(&id) => State::RolledBack,
+                _ if entry.finished => State::Applied,
                 State::Applying | State::Unconfirmed if running != Some(id) => State::Interrupted,
                 state => state,
             };
             if matches!(entry.state, State::Applied | State::Unconfirmed) {
                 rolled_back.extend(entry.header.plan.undoes);
+                finished.extend(entry.header.plan.finishes);
             }
             ledger.entries.push(entry);
         }
@@ -190,6 +232,15 @@ impl Ledger {
 
     pub fn open_entry(&self) -> Option<&Entry> {
         self.entries.iter().rfind(|entry| entry.is_open())
+    }
+
+    /// The entry to finish: the one named, else the last that has steps left.
+    pub fn to_resume(&self, id: Option<EntryId>) -> anyhow::Result<&Entry> {
+        let mut candidates = self.entries.iter().filter(|entry| id.is_none_or(|id| id == entry.id));
+        let entry = candidates.rfind(|entry| entry.unfinished().next().is_some());
+        entry.context(
+            "no change is half done or waiting, so there is nothing to finish. See `rdmatune history`.",
+        )
     }
 
     /// The entry to roll back: the one named, else an open one, else the last change in force.

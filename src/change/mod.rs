@@ -1,12 +1,14 @@
 //! Settings, and the one way that they change: wish, plan, preview, journal, write, read
 //! back, then keep or undo.
 
+pub mod boot;
 pub mod catalogue;
 pub mod engine;
 pub mod impact;
 pub mod journal;
 pub mod ledger;
 pub mod lock;
+pub mod operator;
 pub mod plan;
 pub mod profile;
 pub mod setting;

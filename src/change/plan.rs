@@ -4,10 +4,11 @@ use anyhow::{Context, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    catalogue,
+    catalogue::{self, FIRMWARE_PREFIX},
     journal::EntryId,
     ledger::{Entry, State},
-    setting::{Activation, Risk, Undo, Value, Wait},
+    operator,
+    setting::{Activation, Risk, Setting, Undo, Value, Wait},
     target::{Place, Target},
 };
 use crate::{
@@ -36,20 +37,19 @@ impl Wish {
     /// One wish for each holder of the setting among `targets`.
     pub fn for_each(node: &Node, targets: &[Target], key: &str, text: &str) -> anyhow::Result<Vec<Self>> {
         let setting = catalogue::find(key)?;
-        let (key, to) = (&setting.key, setting.parse(text)?);
-        let mut wishes = Vec::new();
-        for target in targets {
-            let holder = target.holder_of(node, &setting);
-            let wish = Self::new(
-                holder.with_context(|| format!("{target} has no {key}. Name a port, or `all`."))?,
-                key,
-                to.clone(),
-            );
-            if !wishes.contains(&wish) {
-                wishes.push(wish);
-            }
-        }
-        Ok(wishes)
+        Self::for_value(node, targets, &setting, &setting.parse(text)?)
+    }
+
+    pub fn for_value(
+        node: &Node,
+        targets: &[Target],
+        setting: &Setting,
+        to: &Value,
+    ) -> anyhow::Result<Vec<Self>> {
+        Ok(Target::holders(node, targets, setting)?
+            .into_iter()
+            .map(|holder| Self::new(holder, &setting.key, to.clone()))
+            .collect())
     }
 
     pub fn same_setting(&self, other: &Self) -> bool {
@@ -75,6 +75,27 @@ pub struct Step {
 }
 
 impl Step {
+    fn new(wish: &Wish, setting: &Setting) -> Self {
+        let Wish { target, key, to } = wish.clone();
+        let (activation, risk) = (setting.activation, setting.risk);
+        Self {
+            target,
+            key,
+            from: None,
+            to,
+            wait: None,
+            activation,
+            risk,
+            undo: Undo::Exact,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Whether a reboot loses it.
+    pub fn is_runtime(&self) -> bool {
+        catalogue::find(&self.key).is_ok_and(|setting| !setting.persistent)
+    }
+
     /// `mlx5_0 net.mtu`.
     pub fn subject(&self) -> String {
         format!("{} {}", self.target, self.key)
@@ -98,6 +119,15 @@ impl<'a> Settings<'a> {
         setting.driver.read(&self.at(target))
     }
 
+    /// A target from the journal, under the name that it has now.
+    fn current(&self, target: &Target) -> Target {
+        match (target, self.at(target).port()) {
+            (Target::Port(_), Ok(port)) => Target::Port(port.id.clone()),
+            (Target::Function { pci, .. }, _) => Target::function(self.node, *pci),
+            _ => target.clone(),
+        }
+    }
+
     /// What a wish comes to.
     pub fn expand(&self, wish: &Wish) -> anyhow::Result<Vec<Wish>> {
         catalogue::find(&wish.key)?
@@ -113,18 +143,7 @@ impl<'a> Settings<'a> {
         let wait = setting.driver.wait(&self.at(&target), &to, earlier);
         let from = wait.is_none().then(|| setting.driver.read(&self.at(&target))).transpose();
         let from = from.map_err(|reason| anyhow!("{key} of {target} cannot be read: {reason}"))?;
-        let (activation, risk, undo) = (setting.activation, setting.risk, Undo::Exact);
-        Ok((from.as_ref() != Some(&to)).then_some(Step {
-            target,
-            key,
-            from,
-            to,
-            wait,
-            activation,
-            risk,
-            undo,
-            notes: vec![],
-        }))
+        Ok((from.as_ref() != Some(&to)).then(|| Step { from, wait, ..Step::new(wish, &setting) }))
     }
 
     fn review(&self, step: &mut Step) -> anyhow::Result<()> {
@@ -139,36 +158,85 @@ pub struct Plan {
     /// The journal entry that this plan rolls back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<EntryId>,
+    /// The journal entry whose remaining steps these are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finishes: Option<EntryId>,
+    /// Wishes that are not written, because the SR-IOV operator would rewrite them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delegated: Vec<Wish>,
 }
 
 impl Plan {
     pub fn build(settings: Settings, wishes: &[Wish]) -> anyhow::Result<Self> {
-        let expanded = wishes.iter().map(|wish| settings.expand(wish)).collect::<anyhow::Result<Vec<_>>>()?;
-        let (wishes, mut steps) = (expanded.concat(), Vec::new());
-        for (index, wish) in wishes.iter().enumerate() {
-            match wishes[..index].iter().find(|earlier| earlier.same_setting(wish)) {
-                Some(earlier) if earlier.to == wish.to => {}
-                Some(earlier) => {
-                    bail!(
-                        "{} of {} is given as both {} and {}. Keep one.",
-                        wish.key,
-                        wish.target,
-                        earlier.to,
-                        wish.to
-                    )
+        let (mut plan, mut wishes) = (Self::default(), wishes.to_vec());
+        if wishes.iter().any(|wish| operator::owns(&wish.key)) && operator::runs_here(settings.host) {
+            plan.delegated = wishes.extract_if(.., |wish| operator::owns(&wish.key)).collect();
+            plan.delegated.retain(|wish| settings.get(&wish.target, &wish.key).as_ref() != Ok(&wish.to));
+        }
+        // Firmware goes first: other steps may have to wait for it, and a flap may cut us off.
+        wishes.sort_by_key(|wish| !wish.key.starts_with(FIRMWARE_PREFIX));
+        let mut seen: Vec<Wish> = Vec::new();
+        for wish in wishes {
+            let deferred = plan.deferred(settings, &wish)?;
+            for part in if deferred.is_some() { vec![wish.clone()] } else { settings.expand(&wish)? } {
+                match seen.iter().find(|earlier| earlier.same_setting(&part)) {
+                    Some(earlier) if earlier.to == part.to => continue,
+                    Some(earlier) => bail!(
+                        "{} of {} would be both {} and {}{}. Keep one.",
+                        part.key,
+                        part.target,
+                        earlier.to.brief(),
+                        part.to.brief(),
+                        if part.key == wish.key {
+                            String::new()
+                        } else {
+                            format!(", which {}={} needs", wish.key, wish.to)
+                        }
+                    ),
+                    None if deferred.is_some() => plan.steps.extend(deferred.clone()),
+                    None => plan.add(settings, &part)?,
                 }
-                None => steps.extend(settings.step(wish, &steps)?),
+                seen.push(part);
             }
         }
-        steps.iter_mut().try_for_each(|step| settings.review(step))?;
-        Ok(Self { steps, undoes: None })
+        Ok(plan)
+    }
+
+    fn add(&mut self, settings: Settings, wish: &Wish) -> anyhow::Result<()> {
+        if let Some(mut step) = settings.step(wish, &self.steps)? {
+            settings.review(&mut step)?;
+            self.steps.push(step);
+        }
+        Ok(())
+    }
+
+    /// A port whose link type changes comes back with another netdev, so its settings wait.
+    fn deferred(&self, settings: Settings, wish: &Wish) -> anyhow::Result<Option<Step>> {
+        let card = |target: &Target| target.pci().map(|address| settings.node.card_of(address));
+        let retyped =
+            |step: &Step| step.key.starts_with("fw.LINK_TYPE_P") && card(&step.target) == card(&wish.target);
+        let setting = catalogue::find(&wish.key)?;
+        let waits = !setting.persistent && self.steps.iter().any(retyped);
+        Ok(waits.then(|| Step { wait: Some(Wait::Activation), ..Step::new(wish, &setting) }))
+    }
+
+    /// Writes what an entry left undone.
+    pub fn resume(settings: Settings, entry: &Entry) -> anyhow::Result<Self> {
+        let wish = |step: &Step| Wish::new(settings.current(&step.target), &step.key, step.to.clone());
+        let plan = Self::build(settings, &entry.unfinished().map(wish).collect::<Vec<_>>());
+        let plan = plan.with_context(|| format!("entry {} cannot be finished yet", entry.id))?;
+        Ok(Self { finishes: Some(entry.id), ..plan })
+    }
+
+    pub fn has_runtime_steps(&self) -> bool {
+        self.steps.iter().any(|step| step.wait != Some(Wait::Activation) && step.is_runtime())
     }
 
     /// Writes an entry's old values back, last first.
     pub fn rollback(settings: Settings, entry: &Entry) -> anyhow::Result<Self> {
         let mut steps = Vec::new();
         for (done, old) in entry.touched().rev() {
-            let wish = Wish { target: done.target.clone(), key: done.key.clone(), to: old.clone() };
+            let wish = Wish::new(settings.current(&done.target), &done.key, old.clone());
             let Some(mut step) = settings.step(&wish, &steps)? else { continue };
             // A half-done entry may have left anything; a finished one must still hold.
             if let Some(now) =
@@ -190,7 +258,7 @@ impl Plan {
             }
             steps.push(step);
         }
-        Ok(Self { steps, undoes: Some(entry.id) })
+        Ok(Self { steps, undoes: Some(entry.id), ..Self::default() })
     }
 
     /// The one step that activates them all.
@@ -212,7 +280,7 @@ impl Plan {
                 None => rows.push(Row { first: step, targets: vec![&step.target] }),
             }
         }
-        rows.sort_by_key(|row| row.first.activation);
+        rows.sort_by_key(|row| (row.first.wait == Some(Wait::Activation), row.first.activation));
         rows
     }
 
@@ -238,8 +306,17 @@ impl Row<'_> {
         fold_names(&names)
     }
 
+    /// When it takes effect.
+    pub fn effect(&self) -> String {
+        if self.first.wait == Some(Wait::Activation) {
+            "afterwards".into()
+        } else {
+            self.first.activation.to_string()
+        }
+    }
+
     pub fn change(&self) -> String {
-        format!("{} → {}", self.first.from.as_ref().map_or("?".into(), ToString::to_string), self.first.to)
+        format!("{} → {}", self.first.from.as_ref().map_or("?".into(), Value::brief), self.first.to.brief())
     }
 }
 

@@ -19,6 +19,17 @@ pub enum Value {
 }
 
 impl Value {
+    /// For a table's cell.
+    pub fn brief(&self) -> String {
+        const LONGEST: usize = 40;
+        let text = self.to_string();
+        match text.lines().count() {
+            lines @ 2.. => format!("({lines} lines)"),
+            _ if text.chars().count() > LONGEST => format!("{text:.LONGEST$}…"),
+            _ => text,
+        }
+    }
+
     pub fn number(&self) -> Option<u64> {
         if let Self::Number(number) = self { Some(*number) } else { None }
     }

@@ -9,25 +9,39 @@ use crate::host::store::Store;
 const FILE: &str = "staged.json";
 const VERSION: u32 = 1;
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Staged {
+    pub wishes: Vec<Wish>,
+    pub keep_at_boot: bool,
+}
+
+impl Staged {
+    pub fn with(&self, added: &[Wish]) -> Self {
+        Self { wishes: merge(&self.wishes, added), ..*self }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Saved {
     version: u32,
-    wishes: Vec<Wish>,
+    #[serde(flatten)]
+    staged: Staged,
 }
 
-pub fn load(store: &Store) -> anyhow::Result<Vec<Wish>> {
-    let Some(bytes) = store.read(FILE)? else { return Ok(Vec::new()) };
+pub fn load(store: &Store) -> anyhow::Result<Staged> {
+    let Some(bytes) = store.read(FILE)? else { return Ok(Staged::default()) };
     let path = store.path().join(FILE);
     let saved: Saved = serde_json::from_slice(&bytes)
         .with_context(|| format!("{} is damaged. Move it away", path.display()))?;
     ensure!(saved.version <= VERSION, "{} was written by a later release. Upgrade rdmatune.", path.display());
-    Ok(saved.wishes)
+    Ok(saved.staged)
 }
 
-pub fn save(store: &Store, wishes: &[Wish]) -> anyhow::Result<()> {
+pub fn save(store: &Store, staged: &Staged) -> anyhow::Result<()> {
     // What cannot be read is not ours to replace.
-    if load(store)? != wishes {
-        store.replace(FILE, &serde_json::to_vec(&Saved { version: VERSION, wishes: wishes.to_vec() })?)?;
+    if load(store)? != *staged {
+        store.replace(FILE, &serde_json::to_vec(&Saved { version: VERSION, staged: staged.clone() })?)?;
     }
     Ok(())
 }

@@ -64,6 +64,20 @@ impl Target {
         Self::Function { pci, name: port.map_or_else(|| pci.to_string(), |port| port.id.device.clone()) }
     }
 
+    /// What holds `setting` for these targets, each once.
+    pub fn holders(node: &Node, targets: &[Self], setting: &Setting) -> anyhow::Result<Vec<Self>> {
+        let mut holders = Vec::new();
+        for target in targets {
+            let Some(holder) = target.holder_of(node, setting) else {
+                bail!("{target} has no {}. Name a port, or `all`.", setting.key)
+            };
+            if !holders.contains(&holder) {
+                holders.push(holder);
+            }
+        }
+        Ok(holders)
+    }
+
     /// What holds `setting` for this target, or `None` if it has no such setting.
     pub fn holder_of(&self, node: &Node, setting: &Setting) -> Option<Self> {
         match (setting.scope, self) {

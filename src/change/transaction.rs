@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -69,6 +69,41 @@ impl Desk<'_> {
         }
     }
 
+    /// Refuses what a container could not keep its promises for.
+    pub fn ensure_can_apply(&self, timer: Option<Duration>) -> anyhow::Result<()> {
+        self.host.ensure_writable()?;
+        if self.host.is_container() {
+            let dir = std::path::absolute(self.store.path())?;
+            ensure!(
+                self.host.is_host_mount(&dir),
+                "the journal in {} would vanish with this container. Mount a folder of the host, and give it to --state-dir.",
+                dir.display()
+            );
+            ensure!(
+                timer.is_none(),
+                "a rollback timer would die with this container. Apply without one, or on the node itself."
+            );
+        }
+        Ok(())
+    }
+
+    /// The right to change the node: no other writer runs, and no entry waits for a decision.
+    pub fn exclusive(&self) -> anyhow::Result<WriterLock> {
+        self.exclusive_but_for(None)
+    }
+
+    fn exclusive_but_for(&self, settled: Option<EntryId>) -> anyhow::Result<WriterLock> {
+        self.host.ensure_writable()?;
+        let lock = WriterLock::acquire(self.run_store, self.user)?;
+        let ledger = self.ledger()?;
+        if let Some(open) = ledger.open_entry().filter(|open| Some(open.id) != settled) {
+            bail!("{} {}", open.account(), Self::ADVICE);
+        }
+        Ok(lock)
+    }
+
+    pub const ADVICE: &'static str = "First finish it with `rdmatune resume`, undo it with `rdmatune rollback`, or keep it as it is with `rdmatune confirm`.";
+
     /// An error means that nothing was written. `terminated` cuts the timer short.
     pub fn apply(
         &self,
@@ -77,14 +112,8 @@ impl Desk<'_> {
         terminated: &AtomicBool,
         report: &mut dyn FnMut(Progress),
     ) -> anyhow::Result<()> {
-        self.host.ensure_writable()?;
-        let lock = WriterLock::acquire(self.run_store, self.user)?;
-        if let Some(open) = self.ledger()?.open_entry().filter(|open| Some(open.id) != plan.undoes) {
-            bail!(
-                "{} First undo it with `rdmatune rollback`, or keep it with `rdmatune confirm`.",
-                open.account()
-            );
-        }
+        self.ensure_can_apply(timer)?;
+        let lock = self.exclusive_but_for(plan.undoes.or(plan.finishes))?;
         let node = Node::discover(self.host);
         let settings = Settings { host: self.host, node: &node };
         engine::ensure_fresh(&settings, &plan.steps)?;

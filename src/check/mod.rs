@@ -2,6 +2,7 @@
 //!
 //! A family reads the facts that its rules need; the rules themselves are pure.
 
+mod drift;
 pub mod finding;
 mod firmware;
 mod nic;
@@ -53,7 +54,9 @@ pub struct Family {
 }
 
 fn families() -> impl Iterator<Item = &'static Family> {
-    [nic::FAMILIES, tuning::FAMILIES, qos::FAMILIES, firmware::FAMILIES].into_iter().flatten()
+    [nic::FAMILIES, tuning::FAMILIES, qos::FAMILIES, firmware::FAMILIES, drift::FAMILIES]
+        .into_iter()
+        .flatten()
 }
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {

@@ -3,9 +3,13 @@
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::{output::Report, table};
+use super::{options::Options, output::Report, table};
 use crate::{
-    change::{ledger::Entry, plan::Step},
+    change::{
+        ledger::{Entry, State},
+        plan::Step,
+        transaction::Desk,
+    },
     model::text::join,
     report::entries,
     worker::workspace::Workspace,
@@ -34,6 +38,9 @@ pub fn entry_json(entry: &Entry) -> Value {
         "state": entry.state,
         "deadline": entry.deadline,
         "undoes": entry.header.plan.undoes,
+        "finishes": entry.header.plan.finishes,
+        "unfinished": entry.unfinished().count(),
+        "kernel_log": entry.kernel_log,
         "message": entry.account(),
         "changes": entry.steps().iter().map(step_json).collect::<Vec<_>>(),
     })
@@ -47,7 +54,21 @@ pub fn step_json(step: &Step) -> Value {
         "from": step.from,
         "to": step.to,
         "activation": step.activation,
+        "wait": step.wait,
         "risk": step.risk,
         "undo": step.undo.word(),
     })
+}
+
+/// Whoever looks at a node should know that a crash left a change half done on it.
+pub fn warn_of_half_done(options: &Options) {
+    if matches!(options.setup().origin, crate::host::Origin::Snapshot(_)) {
+        return;
+    }
+    let ledger = options.open().and_then(|workspace| workspace.desk().ledger()).unwrap_or_default();
+    if let Some(entry) =
+        ledger.open_entry().filter(|entry| matches!(entry.state, State::Interrupted | State::Stuck))
+    {
+        options.output().warn(&format!("{} {}", entry.account(), Desk::ADVICE));
+    }
 }

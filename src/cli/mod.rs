@@ -91,6 +91,9 @@ fn run(command: Option<Command>, options: &Options) -> anyhow::Result<Option<Rep
         return ui::run(&options.setup(), &options.console()?).map(|()| None);
     };
     let open = || options.open();
+    if matches!(command, Command::Show(_) | Command::Get(_) | Command::Topo(_) | Command::Triage(_)) {
+        history::warn_of_half_done(options);
+    }
     Ok(Some(match command {
         Command::Show(args) => show::run(&open()?, &args)?,
         Command::Topo(args) => topo::run(&open()?, &args)?,

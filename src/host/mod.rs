@@ -4,6 +4,7 @@
 //! where `--read-only` is enforced. Paths are always the machine's own: `/sys/class/...`.
 
 pub mod child;
+mod container;
 mod edit;
 pub mod ethtool;
 pub mod gauge;

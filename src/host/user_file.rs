@@ -40,14 +40,28 @@ impl UserFile {
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
-        toml::from_str(&self.text)
-            .map_err(|error| self.error(error.span().unwrap_or_default(), error.message()))
+        toml::from_str(&self.text).map_err(|error| self.syntax_error(&error))
+    }
+
+    pub fn syntax_error(&self, error: &toml::de::Error) -> anyhow::Error {
+        let span = error.span().unwrap_or_default();
+        let line = self.text.lines().nth(self.line_of(span.start) - 1).unwrap_or_default().trim();
+        let advice = if line.contains(['“', '”', '‘', '’']) { " Use straight quotes." } else { "" };
+        self.error(span, format!("{}, in `{line:.60}`.{advice}", error.message().trim()))
+    }
+
+    /// `FILE:LINE` of a byte.
+    pub fn locate(&self, offset: usize) -> String {
+        format!("{}:{}", self.name, self.line_of(offset))
+    }
+
+    fn line_of(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
     }
 
     /// A message that names the file and the line that `span` starts on.
     pub fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> anyhow::Error {
-        let line = self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
-        anyhow!("{}:{line}: {}", self.name, printable(message.as_ref()))
+        anyhow!("{}: {}", self.locate(span.start), printable(message.as_ref()))
     }
 
     /// Refuses a file that a later release wrote.

@@ -29,6 +29,11 @@ impl fmt::Display for User {
 }
 
 pub fn read(host: &Host, port: &PortId) -> Reading<Vec<User>> {
+    if host.hides_processes() {
+        return Err(crate::model::reading::Reason::denied(
+            "this container hides the node's processes; give it hostPID",
+        ));
+    }
     let mut counts = BTreeMap::new();
     for owner in rdma::queue_pair_owners(host, &port.device, port.port)? {
         *counts.entry(owner).or_default() += 1;

@@ -6,4 +6,5 @@ pub mod entries;
 pub mod graph;
 pub mod ports;
 pub mod qos;
+pub mod script;
 pub mod triage;

@@ -91,6 +91,9 @@ fn status(state: &State, look: &Look) -> Option<Span<'static>> {
             None => look.span(Role::Fault, format!(" entry {} is {}", entry.id, entry.state)),
         });
     }
+    if state.planning > 0 {
+        return Some(look.span(Role::Staged, " previewing…"));
+    }
     let effect =
         state.preview.as_ref().map_or("refused".into(), |preview| preview.plan.activation().to_string());
     (!state.staged.is_empty())

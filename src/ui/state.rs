@@ -11,6 +11,7 @@ use crate::{
         ledger::{Entry, Ledger},
         plan::Wish,
         setting::Value,
+        staged::{self, Staged},
         target::Target,
     },
     host::{Origin, load::Load},
@@ -43,6 +44,7 @@ pub enum Effect {
 pub struct State {
     pub origin: Origin,
     pub simulated: bool,
+    pub container: bool,
     pub read_only: bool,
     pub privileged: bool,
     pub interval: Duration,
@@ -59,6 +61,11 @@ pub struct State {
     /// From the last check; `None` before the first has ended.
     pub findings: Option<Arc<crate::check::finding::Findings>>,
     pub staged: Vec<Wish>,
+    pub keep_at_boot: bool,
+    /// Previews that the worker still owes us.
+    pub planning: usize,
+    /// Wishes that wait for those previews, since each must build on the one before.
+    queued: Vec<Wish>,
     pub preview: Result<Preview, String>,
     pub ledger: Result<Ledger, String>,
     pub tab: Tab,
@@ -75,6 +82,7 @@ impl State {
         Self {
             origin: host.origin(),
             simulated: host.is_simulated(),
+            container: host.is_container(),
             read_only: host.is_read_only(),
             privileged: host.is_privileged(),
             interval,
@@ -87,6 +95,9 @@ impl State {
             benchmark_traffic: BTreeMap::new(),
             findings: None,
             staged: Vec::new(),
+            keep_at_boot: false,
+            planning: 0,
+            queued: Vec::new(),
             preview: Ok(Preview::default()),
             ledger: Ok(Ledger::default()),
             tab: Tab::Overview,
@@ -120,7 +131,25 @@ impl State {
 
     /// Adds wishes to the plan, once the worker has found them sound.
     pub fn stage(&mut self, added: Vec<Wish>) {
-        self.run(Job::Change(change::Job::Stage { staged: self.staged.clone(), added }));
+        if self.planning > 0 {
+            self.queued = staged::merge(&self.queued, &added);
+        } else {
+            self.replan(|staged| change::Job::Stage(staged.with(&added)));
+        }
+    }
+
+    /// Runs a job on what is staged, which answers with a new plan or a refusal.
+    pub fn replan(&mut self, job: impl FnOnce(Staged) -> change::Job) {
+        self.planning += 1;
+        self.run(Job::Change(job(Staged { wishes: self.staged.clone(), keep_at_boot: self.keep_at_boot })));
+    }
+
+    pub fn replanned(&mut self) {
+        self.planning = self.planning.saturating_sub(1);
+        let queued = std::mem::take(&mut self.queued);
+        if !queued.is_empty() {
+            self.stage(queued);
+        }
     }
 
     pub fn staged_value(&self, target: &Target, key: &str) -> Option<&Value> {

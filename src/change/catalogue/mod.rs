@@ -1,5 +1,6 @@
 //! Every setting. Panes, `get`, `set`, the journal and the docs all derive from these entries.
 
+mod boot;
 pub mod firmware;
 mod net;
 pub mod qos;
@@ -9,13 +10,16 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::Context;
 
-use super::setting::Setting;
-use crate::model::text::suggestion;
+use super::{
+    setting::Setting,
+    target::{Place, Target},
+};
+use crate::model::{reading::Reason, text::suggestion};
 
 pub const FIRMWARE_PREFIX: &str = "fw.";
 
 static SETTINGS: LazyLock<Vec<Arc<Setting>>> = LazyLock::new(|| {
-    [net::settings(), qos::settings(), tuning::settings(), firmware::settings()]
+    [net::settings(), qos::settings(), tuning::settings(), boot::settings(), firmware::settings()]
         .into_iter()
         .flatten()
         .map(Arc::new)
@@ -35,4 +39,11 @@ pub fn find(key: &str) -> anyhow::Result<Arc<Setting>> {
             format!("there is no setting `{key}`.{near} `rdmatune settings` lists them all.")
         }),
     }
+}
+
+/// Every setting but firmware, then the parameters that this target's card reports, or why those are unknown.
+pub fn for_target(at: &Place) -> (Vec<Arc<Setting>>, Option<Reason>) {
+    let reported = if *at.target == Target::Host { Ok(Vec::new()) } else { firmware::reported(at) };
+    let others = all().iter().filter(|setting| !setting.key.starts_with(FIRMWARE_PREFIX)).cloned();
+    (others.chain(reported.iter().flatten().filter_map(|key| find(key).ok())).collect(), reported.err())
 }

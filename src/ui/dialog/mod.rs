@@ -18,6 +18,8 @@ use crate::{
 
 /// Nobody reads a question this fast: keys that arrive sooner were pasted or typed blind.
 const READING_TIME: Duration = Duration::from_millis(200);
+/// A longer list scrolls, and is narrowed by typing.
+const MOST_OPTIONS: usize = 10;
 const LONGEST_ANSWER: usize = 1024;
 
 pub type Paragraphs = Vec<(Role, String)>;
@@ -56,6 +58,8 @@ pub struct Dialog {
     body: Paragraphs,
     field: Field,
     pub purpose: Purpose,
+    /// What has been typed to narrow a long list.
+    filter: String,
     error: Option<String>,
     waiting: bool,
     scroll: usize,
@@ -72,6 +76,7 @@ impl Dialog {
             body,
             field,
             purpose,
+            filter: String::new(),
             error: None,
             waiting: false,
             scroll: 0,
@@ -155,6 +160,19 @@ impl Dialog {
         }
     }
 
+    fn is_long_list(&self) -> bool {
+        matches!(&self.field, Field::Pick(options, _) if options.len() > MOST_OPTIONS)
+    }
+
+    /// The options that the filter leaves; those that start with it come first.
+    fn options(&self) -> Vec<&String> {
+        let Field::Pick(options, _) = &self.field else { return Vec::new() };
+        let place = |option: &String| option.to_lowercase().find(&self.filter.to_lowercase());
+        let mut left: Vec<_> = options.iter().filter(|option| place(option).is_some()).collect();
+        left.sort_by_key(|option| place(option));
+        left
+    }
+
     fn prompt(&self) -> String {
         match (&self.field, &self.purpose) {
             (Field::Consent(word, _), _) => format!("Type {word} to go ahead"),
@@ -204,7 +222,13 @@ impl Dialog {
             return Reply::Stay;
         }
         self.error = None;
-        let types = matches!(self.field, Field::Text(_) | Field::Consent(..));
+        let (shown, is_long) = (self.options().len(), self.is_long_list());
+        let chosen_option = if let Field::Pick(_, index) = self.field {
+            self.options().get(index).map(|option| (*option).clone())
+        } else {
+            None
+        };
+        let types = is_long || matches!(self.field, Field::Text(_) | Field::Consent(..));
         let movement = match key.code {
             KeyCode::Up => Some(-1),
             KeyCode::Down => Some(1),
@@ -215,7 +239,7 @@ impl Dialog {
             _ => None,
         };
         match (&mut self.field, &mut self.purpose, key.code, movement) {
-            (Field::Pick(options, index), _, _, Some(by)) => *index = moved(*index, by, options.len()),
+            (Field::Pick(_, index), _, _, Some(by)) => *index = moved(*index, by, shown),
             (_, _, _, Some(by)) => {
                 self.scroll = moved(self.scroll, by, self.scroll_limit.get().saturating_add(1))
             }
@@ -223,8 +247,15 @@ impl Dialog {
                 *chosen = (*chosen + 1) % groups.len()
             }
             (Field::None, ..) => return Reply::Close,
-            (Field::Pick(options, index), _, KeyCode::Enter, _) => {
-                return options.get(*index).cloned().map_or(Reply::Close, Reply::Answer);
+            (Field::Pick(..), _, KeyCode::Enter, _) => {
+                return chosen_option.map_or(Reply::Stay, Reply::Answer);
+            }
+            (Field::Pick(_, index), _, code, _) if is_long => {
+                *index = 0;
+                match code {
+                    KeyCode::Char(character) if !control('h') => self.filter.push(character),
+                    _ => drop(self.filter.pop()),
+                }
             }
             (Field::Consent(word, input), _, KeyCode::Enter, _)
                 if !input.value().trim().eq_ignore_ascii_case(word) =>

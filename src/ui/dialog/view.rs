@@ -8,13 +8,11 @@ use ratatui::{
 };
 use unicode_width::UnicodeWidthStr;
 
-use super::{Dialog, Field};
+use super::{Dialog, Field, MOST_OPTIONS};
 use crate::ui::{
     look::{Look, Role},
     widgets::{panel::Panel, prose, scroll_to},
 };
-
-const MOST_OPTIONS: usize = 10;
 
 impl Dialog {
     pub(in crate::ui) fn view(&self, look: &Look, screen: Rect, frame: &mut Frame) {
@@ -67,7 +65,8 @@ impl Dialog {
                 let visible: String = input.value().chars().skip(input.visual_scroll(room)).collect();
                 vec![Line::from(vec![look.span(Role::Key, prompt), look.span(Role::Title, visible)])]
             }
-            Field::Pick(options, chosen) => {
+            Field::Pick(_, chosen) => {
+                let options = self.options();
                 let line = |(index, option): (usize, &String)| {
                     let (role, mark) =
                         if index == *chosen { (Role::Selected, '▸') } else { (Role::Text, ' ') };
@@ -76,9 +75,16 @@ impl Dialog {
                 let first = scroll_to(*chosen, options.len(), MOST_OPTIONS);
                 let prompt = Some(self.prompt()).filter(|prompt| !prompt.is_empty());
                 let prompt = prompt.map(|prompt| Line::from(look.span(Role::Key, format!("{prompt}:"))));
+                let search = self.is_long_list().then(|| {
+                    Line::from(vec![
+                        look.span(Role::Dim, "Type to narrow: "),
+                        look.span(Role::Title, &self.filter),
+                    ])
+                });
                 prompt
                     .into_iter()
-                    .chain(options.iter().enumerate().skip(first).take(MOST_OPTIONS).map(line))
+                    .chain(search)
+                    .chain(options.iter().copied().enumerate().skip(first).take(MOST_OPTIONS).map(line))
                     .collect()
             }
         }

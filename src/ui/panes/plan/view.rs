@@ -13,6 +13,7 @@ use crate::{
     change::{
         impact::Level,
         ledger::{self, Entry},
+        plan::{Row, Wish},
         setting::Activation,
     },
     model::{text::count, units::span},
@@ -20,8 +21,10 @@ use crate::{
     ui::{
         action::Action,
         dialog::Paragraphs,
+        keymap::Keymap,
         look::Role,
         panes::Scene,
+        state::State,
         widgets::{WIDE, panel::Panel, prose, table::Table},
     },
     worker::change::Preview,
@@ -47,18 +50,21 @@ pub fn impact(preview: &Preview, timer: Option<Duration>) -> Paragraphs {
         Some(timer) => {
             Some((Role::Good, format!("· Undone by itself in {} unless you confirm.", span(timer))))
         }
-        None if preview.plan.undoes.is_none() => {
+        None if preview.plan.undoes.is_none() && preview.plan.has_runtime_steps() => {
             Some((Role::Warning, "! There is no rollback timer.".to_owned()))
         }
         None => None,
     };
-    notes.chain(timer).collect()
+    notes.chain(timer).chain(preview.operator_patch.clone().map(|patch| (Role::Accent, patch))).collect()
 }
 
 pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
     let Scene { state, look, .. } = scene;
     let (plan, past) = (plan_table(pane, scene), history_table(pane, scene));
-    let (detail_title, detail) = detail(pane, scene);
+    let (detail_title, mut detail) = detail(pane, state, Some(scene.keymap));
+    if area.width >= WIDE || area.height > 30 {
+        detail.extend(commands(pane, state));
+    }
     let (plan_area, detail_area, history_area);
     let plan_height = if plan.rows.is_empty() { 3 } else { plan.height().min(area.height / 3) };
     if area.width >= WIDE {
@@ -75,7 +81,13 @@ pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
 
     let title = match &pane.applying {
         Some((plan, done)) => format!("Applying: {done} of {} written and read back", plan.steps.len()),
-        None => format!("Plan · {}", count(state.staged.len(), "change")),
+        None => {
+            let changes = count(
+                state.preview.as_ref().map_or(state.staged.len(), |preview| preview.plan.steps.len()),
+                "change",
+            );
+            format!("Plan · {changes}{}", if state.keep_at_boot { " · kept at boot" } else { "" })
+        }
     };
     let or_say = |table: Table, title: &str, text: String, area, buffer: &mut Buffer| {
         if table.rows.is_empty() {
@@ -84,8 +96,11 @@ pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
             table.draw(look, Panel::new(look, title), area, buffer);
         }
     };
-    let invitation =
-        format!("Nothing is staged. Press {} to stage an MTU.", scene.keymap.name(Action::EditMtu));
+    let [mtu, any, profile] =
+        [Action::EditMtu, Action::AnySetting, Action::Profile].map(|action| scene.keymap.name(action));
+    let invitation = format!(
+        "Nothing is staged. Press {mtu} for the MTU, {any} for any setting, {profile} for a profile."
+    );
     or_say(plan, &title, invitation, plan_area, buffer);
     prose::draw(look, &detail, Panel::new(look, &detail_title).draw(detail_area, buffer), buffer);
     or_say(
@@ -99,28 +114,26 @@ pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
 
 fn plan_table<'a>(pane: &PlanPane, scene: Scene<'a>) -> Table<'a> {
     let Scene { state, look, .. } = scene;
-    let rows = if let Ok(preview) = &state.preview {
-        let row = |row: crate::change::plan::Row| {
-            let step = row.first;
-            let weight = if step.activation == Activation::Live { Role::Good } else { Role::Warning };
-            vec![
-                look.span(weight, step.activation.to_string().to_uppercase()).into(),
-                look.span(Role::Nic, row.names()).into(),
-                step.key.clone().into(),
-                look.span(Role::Staged, row.change()).into(),
-                step.undo.word().into(),
-                step.risk.to_string().into(),
-            ]
-        };
-        preview.plan.rows().into_iter().map(row).collect()
-    } else {
-        let row = |wish: &crate::change::plan::Wish| {
-            ["?".into(), wish.target.to_string(), wish.key.clone(), format!("→ {}", wish.to)]
-        };
-        state.staged.iter().map(|wish| row(wish).map(Line::from).into()).collect()
+    let planned = |row: &Row| {
+        let mut cells = entries::plan_row(row).map(Line::from);
+        let weight = if row.first.activation == Activation::Live { Role::Good } else { Role::Warning };
+        for (column, role) in [(0, weight), (1, Role::Nic), (3, Role::Staged)] {
+            cells[column].style = look.style(role);
+        }
+        cells.into()
     };
+    let (steps, unplanned, why) = match &state.preview {
+        Ok(preview) => (preview.plan.rows(), &preview.plan.delegated, "OPERATOR"),
+        Err(_) => (Vec::new(), &state.staged, "REFUSED"),
+    };
+    let wished = |wish: &Wish| {
+        [why.into(), wish.target.to_string(), wish.key.clone(), format!("→ {}", wish.to.brief())]
+            .map(Line::from)
+            .into()
+    };
+    let rows = steps.iter().map(planned).chain(unplanned.iter().map(wished)).collect();
     let cursor = Some(pane.cursor(state)).filter(|&cursor| cursor < plan_rows(state));
-    Table { headings: &["effect", "target", "key", "change", "undo", "risk"], rows, cursor }
+    Table { headings: &entries::PLAN_HEADINGS, rows, cursor }
 }
 
 fn history_table<'a>(pane: &PlanPane, scene: Scene<'a>) -> Table<'a> {
@@ -138,29 +151,22 @@ fn history_table<'a>(pane: &PlanPane, scene: Scene<'a>) -> Table<'a> {
 }
 
 /// An entry that needs a decision, else the selected entry, else the plan's impact.
-fn detail(pane: &PlanPane, scene: Scene) -> (String, Paragraphs) {
-    let state = scene.state;
+pub fn detail(pane: &PlanPane, state: &State, keymap: Option<&Keymap>) -> (String, Paragraphs) {
     let (title, mut text) = match (state.open_entry().or(pane.selected_entry(state)), &state.preview) {
         (Some(entry), _) => {
             let mut text = vec![(role_of(entry.state), entry.account())];
-            if entry.is_open() && entry.state != ledger::State::Applying {
-                let [keep, undo] =
-                    [Action::Confirm, Action::RollBack].map(|action| scene.keymap.name(action));
-                text.push((
-                    Role::Key,
-                    format!("Press {keep} to keep it as it is, or {undo} to undo it now."),
-                ));
-            }
+            text.extend(keymap.and_then(|keymap| choices(entry, keymap)).map(|choices| (Role::Key, choices)));
+            text.extend(entry.kernel_log.iter().map(|line| (Role::Dim, format!("kernel: {line}"))));
             text.extend(entry.header.plan.rows().iter().map(|row| (Role::Text, format!("· {row}"))));
             (format!("Entry {}", entry.id), text)
         }
         (None, Err(problem)) => ("Refused".into(), vec![(Role::Fault, problem.clone())]),
-        (None, Ok(preview)) if preview.plan.steps.is_empty() => {
+        (None, Ok(preview)) if preview.impact.is_empty() && preview.plan.steps.is_empty() => {
             let text = "Staged changes wait here. You see whom they disturb before anything is written; then each \
                         is journalled, written and read back, and can be undone.";
             ("Impact".into(), vec![(Role::Dim, text.into())])
         }
-        (None, Ok(preview)) => ("Impact".into(), impact(preview, pane.timer)),
+        (None, Ok(preview)) => ("Impact".into(), impact(preview, pane.timer_for(state, &preview.plan))),
     };
     text.extend(
         state
@@ -170,4 +176,27 @@ fn detail(pane: &PlanPane, scene: Scene) -> (String, Paragraphs) {
             .map(|problem| (Role::Fault, problem.clone())),
     );
     (title, text)
+}
+
+fn choices(entry: &Entry, keymap: &Keymap) -> Option<String> {
+    let [finish, keep, undo] =
+        [Action::Resume, Action::Confirm, Action::RollBack].map(|action| keymap.name(action));
+    match entry.state {
+        ledger::State::Interrupted => {
+            Some(format!("Press {finish} to finish it, {undo} to undo it, or {keep} to keep it as it is."))
+        }
+        ledger::State::Unconfirmed | ledger::State::Stuck => {
+            Some(format!("Press {keep} to keep it as it is, or {undo} to undo it now."))
+        }
+        _ => entry.unfinished().next().map(|_| format!("Press {finish} to finish it.")),
+    }
+}
+
+/// What does the same as the staged plan, while that is what the detail shows.
+pub fn commands(pane: &PlanPane, state: &State) -> Paragraphs {
+    let shown =
+        state.preview.as_ref().ok().filter(|_| state.open_entry().or(pane.selected_entry(state)).is_none());
+    let Some(preview) = shown.filter(|preview| !preview.commands.is_empty()) else { return Vec::new() };
+    let lines = preview.commands.iter().map(|command| (Role::Dim, format!("  {command}")));
+    [(Role::Text, String::new()), (Role::Title, "The same by hand".into())].into_iter().chain(lines).collect()
 }

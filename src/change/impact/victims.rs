@@ -1,77 +1,67 @@
-//! Whom a plan disturbs, in sentences for the preview.
+//! Who and what depends on a port.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
-use super::{
-    plan::{Plan, Settings},
-    setting::{Activation, Undo},
-};
+use super::{Level, Note, note};
 use crate::{
-    model::text::{count, fold_names, join},
-    node::{login, netdev, port::Port, users},
+    change::plan::{Settings, Step},
+    model::{
+        pci::PciAddress,
+        text::{count, fold_names, join},
+    },
+    node::{
+        Node, login, netdev,
+        pci::{Kind, MELLANOX},
+        port::Port,
+        users,
+    },
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Danger,
-    Warning,
-    Info,
+/// The ports that these steps are on, with their other Socket Direct halves and their bonds.
+pub fn on_same_wires<'a, 's>(settings: Settings<'a>, steps: impl Iterator<Item = &'s Step>) -> Vec<&'a Port> {
+    let node = settings.node;
+    let wire = |address: PciAddress| (node.card_of(address), address.function);
+    let (mut own, mut wires, mut netdevs) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for at in steps.map(|step| settings.at(&step.target)) {
+        own.extend(at.port().map(|port| port.id.clone()));
+        wires.extend(at.target.pci().map(wire));
+        netdevs.extend(at.netdev().iter().flat_map(|name| netdev::above(settings.host, name)));
+    }
+    let is_physical =
+        |address: &PciAddress| node.pci.get(*address).is_some_and(|function| function.physical.is_none());
+    let shares = |port: &&Port| {
+        own.contains(&port.id)
+            || port.id.pci.filter(is_physical).is_some_and(|address| wires.contains(&wire(address)))
+            || port.netdev.as_ref().is_ok_and(|name| netdevs.contains(name))
+    };
+    node.ports.iter().filter(shares).collect()
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Note {
-    pub level: Level,
-    pub text: String,
+/// Some cards hold a PCIe switch, and a reset takes away whatever else hangs on it.
+pub fn behind_own_switch(node: &Node, cards: &[PciAddress]) -> Option<Note> {
+    let is_own =
+        |bridge: &&PciAddress| node.pci.get(**bridge).is_some_and(|function| function.vendor == MELLANOX);
+    let switches: Vec<_> =
+        cards.iter().filter_map(|&card| node.pci.get(card)?.bridges.iter().find(is_own)).collect();
+    let behind = node.pci.functions.values().filter(|function| {
+        matches!(function.kind, Kind::Gpu | Kind::Nvme)
+            && switches.iter().any(|switch| function.bridges.contains(switch))
+    });
+    let names: Vec<_> = behind.map(|function| node.label(function.address)).collect();
+    (!names.is_empty()).then(|| {
+        note(
+            Level::Danger,
+            format!("It also takes away {}, behind the card's own switch.", fold_names(&names)),
+        )
+    })
 }
 
-fn note(level: Level, text: impl Into<String>) -> Note {
-    Note { level, text: text.into() }
-}
-
-/// The gravest first.
-pub fn assess(settings: Settings, plan: &Plan) -> Vec<Note> {
-    if plan.steps.is_empty() {
-        return Vec::new();
-    }
-    let flapping = plan.steps.iter().filter(|step| step.activation >= Activation::LinkFlap);
-    let mut hit: Vec<&Port> = Vec::new();
-    for port in flapping.filter_map(|step| settings.at(&step.target).port().ok()) {
-        if !hit.contains(&port) {
-            hit.push(port);
-        }
-    }
-    let mut notes = Vec::new();
-    if !hit.is_empty() {
-        notes.push(note(Level::Warning, format!("Traffic on {} may stop for a few seconds.", names(&hit))));
-        notes.extend(holders(settings, &hit));
-        notes.extend(neighbours(settings, &hit));
-        notes.extend(own_login(settings, &hit));
-    }
-    for step in &plan.steps {
-        if let Undo::Partial(loss) | Undo::Impossible(loss) = &step.undo {
-            notes
-                .push(note(Level::Warning, format!("Undoing {} is {}: {loss}.", step.key, step.undo.word())));
-        }
-        notes.extend(step.notes.iter().map(|text| note(Level::Info, text)));
-    }
-    if plan.undoes.is_none() {
-        notes.push(note(Level::Info, "A reboot loses these values."));
-    }
-    let mut seen = BTreeSet::new();
-    notes.retain(|note| seen.insert(note.text.clone()));
-    notes.sort_by_key(|note| note.level);
-    notes
-}
-
-fn names(ports: &[&Port]) -> String {
+pub fn names(ports: &[&Port]) -> String {
     fold_names(&ports.iter().map(|port| port.id.to_string()).collect::<Vec<_>>())
 }
 
 /// The processes and kernel modules with queue pairs on these ports.
-fn holders(settings: Settings, ports: &[&Port]) -> Vec<Note> {
+pub fn holders(settings: Settings, ports: &[&Port]) -> Vec<Note> {
     let mut notes = Vec::new();
     let mut ports_by_user = BTreeMap::<String, Vec<&Port>>::new();
     for &port in ports {
@@ -92,14 +82,14 @@ fn holders(settings: Settings, ports: &[&Port]) -> Vec<Note> {
             format!("It hits {user}, which holds queue pairs on {}.", names(ports)),
         ));
     }
-    if notes.is_empty() {
+    if notes.is_empty() && !ports.is_empty() {
         notes.push(note(Level::Info, "Nothing holds queue pairs there now."));
     }
     notes
 }
 
 /// What shares these ports' wires: stacked netdevs and virtual functions.
-fn neighbours(settings: Settings, ports: &[&Port]) -> Option<Note> {
+pub fn neighbours(settings: Settings, ports: &[&Port]) -> Option<Note> {
     let netdevs = ports.iter().filter_map(|port| port.netdev.as_deref().ok());
     let stacked =
         netdevs.flat_map(|name| [netdev::above(settings.host, name), netdev::below(settings.host, name)]);
@@ -111,7 +101,7 @@ fn neighbours(settings: Settings, ports: &[&Port]) -> Option<Note> {
     (!others.is_empty()).then(|| note(Level::Warning, format!("It also hits {}.", join(others, ", "))))
 }
 
-fn own_login(settings: Settings, ports: &[&Port]) -> Vec<Note> {
+pub fn own_login(settings: Settings, ports: &[&Port]) -> Vec<Note> {
     let is_hit = |name: &String| ports.iter().any(|port| port.netdev.as_ref() == Ok(name));
     let judge = |route: login::Route| {
         let through = join(&route.netdevs, " on ");

@@ -1,0 +1,110 @@
+//! Keep at boot: a profile of runtime settings, and a systemd unit that applies it. Both are
+//! settings themselves, so they are previewed, journalled and undone like any other.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+
+use super::{
+    catalogue,
+    plan::{Settings, Wish},
+    profile::{Profile, write},
+    setting::Value,
+    staged,
+    target::Target,
+};
+use crate::{
+    host::{Host, Origin, user_file::UserFile},
+    model::text::join,
+    node::Node,
+};
+
+pub const PROFILE_KEY: &str = "boot.profile";
+pub const UNIT_KEY: &str = "boot.unit";
+pub const PROFILE_PATH: &str = "/etc/rdmatune/boot.toml";
+pub const UNIT_PATH: &str = "/etc/systemd/system/rdmatune-boot.service";
+/// The value of a file that does not exist.
+pub const ABSENT: &str = "none";
+
+pub fn profile(host: &Host) -> anyhow::Result<Option<Profile>> {
+    host.text(PROFILE_PATH).ok().map(|text| Profile::parse(&UserFile::new(PROFILE_PATH, &text))).transpose()
+}
+
+/// What the next boot will apply.
+pub fn kept(host: &Host) -> Vec<Wish> {
+    match profile(host) {
+        Ok(Some(profile)) => in_profile(&Node::discover(host), &profile),
+        _ => Vec::new(),
+    }
+}
+
+/// What a value of `boot.profile` keeps.
+pub fn kept_by(node: &Node, value: &Value) -> Vec<Wish> {
+    let profile = Profile::parse(&UserFile::new(PROFILE_PATH, &value.to_string()));
+    profile.map(|profile| in_profile(node, &profile)).unwrap_or_default()
+}
+
+/// A card that is gone takes only its own lines with it.
+fn in_profile(node: &Node, profile: &Profile) -> Vec<Wish> {
+    profile.blocks.iter().flat_map(|block| block.wishes(node).unwrap_or_default()).collect()
+}
+
+/// The wishes that keep the runtime ones among `wishes`, on top of what is kept already.
+pub fn keep(Settings { host, node }: Settings, wishes: &[Wish]) -> anyhow::Result<Vec<Wish>> {
+    let is_runtime = |wish: &&Wish| catalogue::find(&wish.key).is_ok_and(|setting| !setting.persistent);
+    let runtime: Vec<_> = wishes.iter().filter(is_runtime).cloned().collect();
+    ensure!(!runtime.is_empty(), "nothing here is lost at a reboot, so there is nothing to keep at boot.");
+    let earlier = profile(host)?.map(|profile| in_profile(node, &profile)).unwrap_or_default();
+    let mut by_target = BTreeMap::<String, Vec<(String, Value)>>::new();
+    for wish in staged::merge(&earlier, &runtime) {
+        // Names can move at the very boot that this is for.
+        let target = match &wish.target {
+            Target::Port(port) if port.port > 1 => port.to_string(),
+            target => target.pci().map_or_else(|| target.to_string(), |address| address.to_string()),
+        };
+        by_target.entry(target).or_default().push((wish.key, wish.to));
+    }
+    let host_lines = by_target.remove("host").map(|lines| write::table("[host]", &lines));
+    let mut by_lines = BTreeMap::<_, Vec<String>>::new();
+    for (target, lines) in by_target {
+        by_lines.entry(lines).or_default().push(target);
+    }
+    let blocks = by_lines
+        .iter()
+        .map(|(lines, targets)| write::table(&write::ports_heading("target", &targets.join(",")), lines));
+    let head =
+        format!("# rdmatune-boot.service applies this at every boot.\nversion = {}", super::profile::VERSION);
+    let text = join([head].into_iter().chain(blocks).chain(host_lines), "\n\n");
+    Ok(vec![
+        Wish::new(Target::Host, PROFILE_KEY, Value::Text(text)),
+        Wish::new(Target::Host, UNIT_KEY, Value::Text(unit(host)?)),
+    ])
+}
+
+/// Keeps nothing any more.
+pub fn forget() -> Vec<Wish> {
+    [UNIT_KEY, PROFILE_KEY].map(|key| Wish::new(Target::Host, key, Value::Text(ABSENT.into()))).into()
+}
+
+fn unit(host: &Host) -> anyhow::Result<String> {
+    let program =
+        if host.origin() == Origin::Live { std::env::current_exe()? } else { "/usr/bin/rdmatune".into() };
+    let program = program.display().to_string();
+    ensure!(
+        !program.contains(|c: char| c.is_control() || "\"'\\%$".contains(c)),
+        "systemd cannot run {program}. Install rdmatune in /usr/local/bin and run it from there."
+    );
+    // After the network, whose own configuration would overwrite an MTU.
+    Ok(format!(
+        "[Unit]\n\
+         Description=Reapply the RDMA settings in {PROFILE_PATH}\n\
+         Wants=network-online.target\n\
+         After=network-online.target\n\n\
+         [Service]\n\
+         Type=oneshot\n\
+         RemainAfterExit=yes\n\
+         ExecStart=\"{program}\" apply --kept --yes --wait 3m\n\n\
+         [Install]\n\
+         WantedBy=multi-user.target"
+    ))
+}

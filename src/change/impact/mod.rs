@@ -1,0 +1,144 @@
+//! What a plan disturbs, in sentences for the preview.
+
+mod reboot;
+mod victims;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{
+    ledger::Ledger,
+    plan::{Plan, Settings, Step},
+    setting::{Activation, Undo, Wait},
+};
+use crate::{
+    model::{
+        pci::PciAddress,
+        text::{count, join},
+    },
+    node::port::Port,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Danger,
+    Warning,
+    Info,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Note {
+    pub level: Level,
+    pub text: String,
+}
+
+pub fn note(level: Level, text: impl Into<String>) -> Note {
+    Note { level, text: text.into() }
+}
+
+/// The gravest first.
+pub fn assess(settings: Settings, plan: &Plan, ledger: &Ledger) -> Vec<Note> {
+    let (later, now): (Vec<&Step>, Vec<&Step>) =
+        plan.steps.iter().partition(|step| step.activation > Activation::LinkFlap);
+    let mut notes = Vec::new();
+    if !plan.delegated.is_empty() {
+        let keys = join(plan.delegated.iter().map(|wish| &wish.key).collect::<BTreeSet<_>>(), ", ");
+        let text = format!(
+            "The SR-IOV operator runs here and would rewrite {keys}, so that is NOT written. Patch its policy instead."
+        );
+        notes.push(note(Level::Danger, text));
+    }
+    let now: Vec<_> = now.into_iter().filter(|step| step.wait != Some(Wait::Activation)).collect();
+    let flapped = victims::on_same_wires(
+        settings,
+        now.iter().filter(|step| step.activation == Activation::LinkFlap).copied(),
+    );
+    if !flapped.is_empty() {
+        notes.push(note(
+            Level::Warning,
+            format!("Traffic on {} may stop for a few seconds.", victims::names(&flapped)),
+        ));
+        notes.extend(victims::neighbours(settings, &flapped));
+        notes.extend(victims::own_login(settings, &flapped));
+    }
+    let touched =
+        if later.is_empty() { victims::on_same_wires(settings, now.iter().copied()) } else { Vec::new() };
+    notes.extend(victims::holders(settings, &touched));
+
+    if !later.is_empty() {
+        let activation = plan.activation();
+        notes.push(note(
+            Level::Warning,
+            format!("One {activation} activates everything. It is offered afterwards, never implied."),
+        ));
+        notes.push(note(Level::Info, format!("Once it is active, undoing takes another {activation}.")));
+        let cards: Vec<_> = later
+            .iter()
+            .filter_map(|step| step.target.pci())
+            .map(|address| settings.node.card_of(address))
+            .collect();
+        notes.extend(of_activation(settings, &cards, activation));
+        notes.extend(reboot::earlier_changes_lost(settings, ledger, plan));
+        notes.extend(reboot::pending_of_others(settings, &cards, plan));
+    }
+    let waiting = plan.steps.iter().filter(|step| step.wait == Some(Wait::Activation)).count();
+    if waiting > 0 {
+        let text = format!(
+            "{} must wait for that; `rdmatune resume` writes them afterwards.",
+            count(waiting, "change")
+        );
+        notes.push(note(Level::Warning, text));
+    }
+    for step in &plan.steps {
+        if let Undo::Partial(loss) | Undo::Impossible(loss) = &step.undo {
+            notes.push(note(
+                Level::Warning,
+                format!("Undoing {} is {}: {}.", step.key, step.undo.word(), loss.trim_end_matches('.')),
+            ));
+        }
+        notes.extend(step.notes.iter().map(|text| note(Level::Info, text)));
+    }
+    notes.extend(reboot::fate_of_plan(settings, plan));
+    ordered(notes)
+}
+
+/// Whom resetting these cards, or rebooting, would hit.
+pub fn of_activation(settings: Settings, cards: &[PciAddress], activation: Activation) -> Vec<Note> {
+    let node = settings.node;
+    let whole_node = activation >= Activation::Reboot;
+    let is_hit = |port: &&Port| {
+        whole_node || port.id.pci.is_some_and(|address| cards.contains(&node.card_of(address)))
+    };
+    let ports: Vec<_> = node.ports.iter().filter(is_hit).collect();
+    let mut notes = Vec::new();
+    if whole_node {
+        notes.push(note(
+            Level::Warning,
+            format!("A {activation} ends every job and login on {}, yours too.", node.name),
+        ));
+    } else {
+        notes.push(note(
+            Level::Warning,
+            format!("A {activation} takes {} away and brings it back.", victims::names(&ports)),
+        ));
+        notes.extend(victims::behind_own_switch(node, cards));
+        notes.extend(victims::neighbours(settings, &ports));
+        notes.extend(victims::own_login(settings, &ports));
+    }
+    notes.extend(victims::holders(settings, &ports));
+    ordered(notes)
+}
+
+/// The runtime changes in the journal that a reset or reboot would lose.
+pub fn losses(settings: Settings, ledger: &Ledger) -> Option<Note> {
+    reboot::earlier_changes_lost(settings, ledger, &Plan::default())
+}
+
+fn ordered(mut notes: Vec<Note>) -> Vec<Note> {
+    let mut seen = BTreeSet::new();
+    notes.retain(|note| seen.insert(note.text.clone()));
+    notes.sort_by_key(|note| note.level);
+    notes
+}

@@ -1,0 +1,76 @@
+//! What the next reboot does to runtime settings, and to firmware changes that others left.
+
+use std::collections::BTreeSet;
+
+use super::{Level, Note, note};
+use crate::{
+    change::{
+        boot,
+        ledger::{Ledger, State},
+        plan::{Plan, Settings, Step, Wish},
+    },
+    model::{pci::PciAddress, text::join},
+};
+
+/// What is kept at boot once the plan is applied, with all that each wish brings along.
+fn kept(settings: Settings, plan: &Plan) -> Vec<Wish> {
+    let planned = plan.steps.iter().find(|step| step.key == boot::PROFILE_KEY);
+    let wishes =
+        planned.map_or_else(|| boot::kept(settings.host), |step| boot::kept_by(settings.node, &step.to));
+    wishes.iter().flat_map(|wish| settings.expand(wish).unwrap_or_else(|_| vec![wish.clone()])).collect()
+}
+
+fn kept_value<'k>(kept: &'k [Wish], step: &Step) -> Option<&'k Wish> {
+    kept.iter().find(|wish| wish.key == step.key && wish.target.pci() == step.target.pci())
+}
+
+fn keys<'s>(steps: impl IntoIterator<Item = &'s Step>) -> Option<String> {
+    Some(join(steps.into_iter().map(|step| &step.key).collect::<BTreeSet<_>>(), ", "))
+        .filter(|keys| !keys.is_empty())
+}
+
+pub fn fate_of_plan(settings: Settings, plan: &Plan) -> Vec<Note> {
+    let kept = kept(settings, plan);
+    let with_fate = |wanted: Option<bool>| {
+        keys(plan.steps.iter().filter(|step| {
+            step.is_runtime() && kept_value(&kept, step).map(|wish| wish.to == step.to) == wanted
+        }))
+    };
+    let lost = with_fate(None).filter(|_| plan.undoes.is_none());
+    [
+        with_fate(Some(true)).map(|keys| note(Level::Info, format!("Kept at boot: {keys}."))),
+        with_fate(Some(false)).map(|keys| {
+            note(Level::Warning, format!("Another value of {keys} is kept at boot, and comes back then."))
+        }),
+        lost.map(|keys| note(Level::Info, format!("A reboot loses {keys}, unless kept at boot."))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+pub fn earlier_changes_lost(settings: Settings, ledger: &Ledger, plan: &Plan) -> Option<Note> {
+    let kept = kept(settings, plan);
+    let in_force = ledger
+        .entries
+        .iter()
+        .filter(|entry| entry.state == State::Applied && entry.header.plan.undoes.is_none());
+    let mut seen = BTreeSet::new();
+    let latest =
+        in_force.rev().flat_map(|entry| entry.steps()).filter(|step| seen.insert((&step.target, &step.key)));
+    let lost = latest.filter(|step| {
+        step.is_runtime()
+            && kept_value(&kept, step).is_none()
+            && settings.get(&step.target, &step.key).as_ref() == Ok(&step.to)
+    });
+    keys(lost).map(|keys| {
+        note(
+            Level::Warning,
+            format!("It loses earlier changes to {keys}. `rdmatune keep-at-boot` keeps them."),
+        )
+    })
+}
+
+pub fn pending_of_others(_settings: Settings, _cards: &[PciAddress], _plan: &Plan) -> Vec<Note> {
+    Vec::new()
+}

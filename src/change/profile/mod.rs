@@ -1,0 +1,188 @@
+//! Profiles: the state that a node should be in. Targets are chosen by role or model, so
+//! that one file fits many nodes. `docs/changing.md` describes the format.
+
+mod parse;
+pub mod write;
+
+use std::path::Path;
+
+use anyhow::{bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    catalogue,
+    plan::{Settings, Wish},
+    setting::Value,
+    staged,
+    target::{self, Target},
+};
+use crate::{
+    host::user_file::UserFile,
+    model::{
+        reading::ReasonKind,
+        text::{fold_names, join, suggestion},
+    },
+    node::{
+        Node,
+        port::{LinkLayer, Port},
+        roles::PortRole,
+    },
+};
+
+pub const VERSION: u32 = 1;
+
+pub const BUILT_IN: [(&str, &str); 7] = [
+    ("roce-lossless", include_str!("builtin/roce-lossless.toml")),
+    ("roce-lossy", include_str!("builtin/roce-lossy.toml")),
+    ("infiniband", include_str!("builtin/infiniband.toml")),
+    ("gpudirect", include_str!("builtin/gpudirect.toml")),
+    ("sriov", include_str!("builtin/sriov.toml")),
+    ("conservative", include_str!("builtin/conservative.toml")),
+    ("aggressive", include_str!("builtin/aggressive.toml")),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fabric {
+    RoceLossless,
+    RoceLossy,
+    Infiniband,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    pub about: String,
+    /// Its values promise no gain.
+    pub experiment: bool,
+    pub fabric: Option<Fabric>,
+    /// Whether both halves of every Socket Direct card should be there.
+    pub socket_direct: Option<bool>,
+    /// Lists of ports, and the role that each has whatever was guessed.
+    pub roles: Vec<(String, PortRole)>,
+    /// A later block overrides an earlier one.
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    /// `FILE:LINE`.
+    pub origin: String,
+    /// Every one that is given must match. With none, the block is for the ports that carry RDMA.
+    pub target: Option<String>,
+    pub role: Option<PortRole>,
+    pub model: Option<String>,
+    pub link: Option<LinkLayer>,
+    /// Its settings are left out where the device or its tool is missing.
+    pub optional: bool,
+    pub settings: Vec<(String, Value)>,
+}
+
+impl Block {
+    fn selects(&self, node: &Node, port: &Port) -> bool {
+        let function = port.id.pci.and_then(|address| node.pci.get(address));
+        let by_role =
+            self.role.map_or(self.target.is_some() || port.role.carries_rdma(), |role| role == port.role);
+        let by_model =
+            |model: &String| function.is_some_and(|function| function.model().eq_ignore_ascii_case(model));
+        by_role
+            && self.model.as_ref().is_none_or(by_model)
+            && self.link.is_none_or(|link| port.layer == Ok(link))
+    }
+
+    pub fn wishes(&self, node: &Node) -> anyhow::Result<Vec<Wish>> {
+        let located = |error: anyhow::Error| anyhow::anyhow!("{}: {error}", self.origin);
+        let mut targets = Target::parse(node, self.target.as_deref().unwrap_or("all")).map_err(located)?;
+        targets.retain(|target| match target {
+            Target::Port(id) => node.ports.iter().any(|port| port.id == *id && self.selects(node, port)),
+            _ => true,
+        });
+        let mut wishes = Vec::new();
+        for (key, value) in &self.settings {
+            wishes.extend(Wish::for_value(node, &targets, &*catalogue::find(key)?, value).map_err(located)?);
+        }
+        Ok(wishes)
+    }
+}
+
+/// What a profile asks of one node.
+pub struct Fitted {
+    pub wishes: Vec<Wish>,
+    /// What was left out, and what the user should know.
+    pub remarks: Vec<String>,
+}
+
+impl Profile {
+    /// A file or, where there is none of that name, a built-in profile.
+    pub fn load(name_or_path: &str) -> anyhow::Result<Self> {
+        let path = Path::new(name_or_path);
+        if path.is_file() || name_or_path.contains(['/', '.']) {
+            return Self::parse(&UserFile::read(path)?);
+        }
+        let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| name.eq_ignore_ascii_case(name_or_path))
+        else {
+            let names = BUILT_IN.map(|(name, _)| name);
+            let near = suggestion(name_or_path, names);
+            bail!(
+                "`{name_or_path}` is neither a file nor a built-in profile.{near} Built in are: {}.",
+                join(names, ", ")
+            );
+        };
+        Self::parse(&UserFile::new(name, text))
+    }
+
+    pub fn built_in() -> anyhow::Result<Vec<(&'static str, Self)>> {
+        BUILT_IN.iter().map(|(name, text)| Ok((*name, Self::parse(&UserFile::new(name, text))?))).collect()
+    }
+
+    pub fn description(&self) -> String {
+        format!("{}{}", if self.experiment { "Experiment: " } else { "" }, self.about)
+    }
+
+    pub fn assign_roles(&self, node: &mut Node) {
+        for (list, role) in &self.roles {
+            let named = |port: &&mut Port| target::words(list).iter().any(|word| target::names(word, port));
+            node.ports.iter_mut().filter(named).for_each(|port| port.role = *role);
+        }
+    }
+
+    /// The node's roles must have been assigned.
+    pub fn fit(&self, settings: Settings) -> anyhow::Result<Fitted> {
+        let mut fitted = Fitted { wishes: Vec::new(), remarks: Vec::new() };
+        fitted.remarks.extend(self.experiment.then(|| {
+            "This profile is an experiment and promises no gain: measure it with `rdmatune trial`.".into()
+        }));
+        let mut matched = self.blocks.iter().all(|block| block.settings.is_empty());
+        for block in &self.blocks {
+            let mut wishes = block.wishes(settings.node)?;
+            matched |= !wishes.is_empty();
+            if block.optional {
+                fitted.remarks.extend(drop_missing(settings, &mut wishes));
+            }
+            fitted.wishes = staged::merge(&fitted.wishes, &wishes);
+        }
+        ensure!(
+            matched,
+            "the profile selects no port of this node. Compare its role, model and link with `rdmatune show`."
+        );
+        Ok(fitted)
+    }
+}
+
+/// Takes out the wishes for what the node does not have, and says which they were.
+fn drop_missing(settings: Settings, wishes: &mut Vec<Wish>) -> Vec<String> {
+    let mut missing: Vec<(String, Vec<String>, String)> = Vec::new();
+    wishes.retain(|wish| match settings.get(&wish.target, &wish.key) {
+        Err(reason) if matches!(reason.kind, ReasonKind::Unsupported | ReasonKind::ToolMissing) => {
+            match missing.iter_mut().find(|(key, ..)| *key == wish.key) {
+                Some((_, targets, _)) => targets.push(wish.target.to_string()),
+                None => missing.push((wish.key.clone(), vec![wish.target.to_string()], reason.detail)),
+            }
+            false
+        }
+        _ => true,
+    });
+    let remark = |(key, targets, why): (String, Vec<String>, String)| {
+        format!("The optional {key} is left out on {}: {}.", fold_names(&targets), why.trim_end_matches('.'))
+    };
+    missing.into_iter().map(remark).collect()
+}

@@ -1,0 +1,150 @@
+//! Writes profiles: the state of a good node, for the next ones.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::VERSION;
+use crate::{
+    change::{
+        catalogue,
+        plan::Settings,
+        setting::{Scope, Setting, Value},
+        target::Target,
+    },
+    model::{
+        reading::ReasonKind,
+        text::{join, printable},
+    },
+    node::port::Port,
+};
+
+/// What belongs to one node alone, and what no profile should take over from the firmware.
+const NOT_CAPTURED: [&str; 5] = ["boot.", "irq.", "qos.buffer", "qos.prio-buffer", "qos.priority-buffer"];
+
+type Lines = Vec<(String, Value)>;
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(printable(text)).to_string()
+}
+
+pub fn ports_heading(selector: &str, value: &str) -> String {
+    format!("[[ports]]\n{selector} = {}", quoted(value))
+}
+
+fn line((key, value): &(String, Value)) -> String {
+    let bare = key.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let key = if bare { key.clone() } else { quoted(key) };
+    format!(
+        "{key} = {}",
+        value
+            .number()
+            .filter(|&n| i64::try_from(n).is_ok())
+            .map_or_else(|| quoted(&value.to_string()), |n| n.to_string())
+    )
+}
+
+pub fn table(heading: &str, lines: &[(String, Value)]) -> String {
+    join(std::iter::once(heading.to_owned()).chain(lines.iter().map(line)), "\n")
+}
+
+/// With each setting's first sentence of help above it.
+fn commented(heading: &str, lines: &Lines) -> String {
+    let explained = lines.iter().map(|entry| {
+        let help = catalogue::find(&entry.0).map(|setting| setting.help.clone()).unwrap_or_default();
+        format!("# {}\n{}", help.split_inclusive(". ").next().unwrap_or_default().trim(), line(entry))
+    });
+    join(std::iter::once(heading.to_owned()).chain(explained), "\n")
+}
+
+struct Capture<'a> {
+    settings: Settings<'a>,
+    /// Keys that could not be read, by the reason.
+    unread: BTreeMap<String, Vec<String>>,
+}
+
+impl Capture<'_> {
+    /// Of firmware parameters, only those that differ from the card's default.
+    fn read(&mut self, target: &Target, wanted: &[Arc<Setting>]) -> Lines {
+        let mut lines = Vec::new();
+        for setting in
+            wanted.iter().filter(|setting| !NOT_CAPTURED.iter().any(|start| setting.key.starts_with(start)))
+        {
+            let Some(holder) = target.holder_of(self.settings.node, setting) else { continue };
+            let at = self.settings.at(&holder);
+            match setting.driver.read(&at) {
+                Ok(value)
+                    if setting
+                        .driver
+                        .stored(&at)
+                        .is_some_and(|stored| stored.default.as_ref() == Some(&value)) => {}
+                // What `set` would refuse, such as a mixed state, would make the file unreadable.
+                Ok(value) if setting.parse(&value.to_string()).is_ok_and(|parsed| parsed == value) => {
+                    lines.push((setting.key.clone(), value))
+                }
+                Err(reason) if reason.kind != ReasonKind::Unsupported => {
+                    self.unread.entry(reason.detail).or_default().push(setting.key.clone())
+                }
+                _ => {}
+            }
+        }
+        lines
+    }
+
+    fn port(&mut self, port: &Port) -> Lines {
+        let target = Target::Port(port.id.clone());
+        let (mut wanted, unread) = catalogue::for_target(&self.settings.at(&target));
+        if let Some(reason) = unread.filter(|reason| reason.kind != ReasonKind::Unsupported) {
+            self.unread.entry(reason.detail).or_default().push("fw.*".into());
+        }
+        wanted.retain(|setting| setting.scope != Scope::Host);
+        self.read(&target, &wanted)
+    }
+}
+
+/// Ports of one role and model share a section; a port that differs gets its own after it.
+pub fn capture(settings: Settings) -> String {
+    let (node, mut capture) = (settings.node, Capture { settings, unread: BTreeMap::new() });
+    let mut groups = BTreeMap::<_, Vec<(&Port, Lines)>>::new();
+    for port in node.ports.iter().filter(|port| port.role.carries_rdma()) {
+        let model =
+            port.id.pci.and_then(|address| node.pci.get(address)).map(crate::node::pci::Function::model);
+        groups.entry((port.role, model)).or_default().push((port, capture.port(port)));
+    }
+    let mut sections = Vec::new();
+    for ((role, model), ports) in &groups {
+        let shared: Lines = ports[0]
+            .1
+            .iter()
+            .filter(|line| ports.iter().all(|(_, lines)| lines.contains(line)))
+            .cloned()
+            .collect();
+        let model = model.as_ref().map(|model| format!("\nmodel = {}", quoted(model))).unwrap_or_default();
+        sections
+            .push(commented(&(ports_heading("role", &format!("{role:?}").to_lowercase()) + &model), &shared));
+        for (port, lines) in ports {
+            let own: Lines = lines.iter().filter(|line| !shared.contains(line)).cloned().collect();
+            let heading = format!(
+                "# This port differs from others of its role.\n{}",
+                ports_heading("target", &port.id.to_string())
+            );
+            sections.extend((!own.is_empty()).then(|| table(&heading, &own)));
+        }
+    }
+    let of_host: Vec<_> =
+        catalogue::all().iter().filter(|setting| setting.scope == Scope::Host).cloned().collect();
+    let host = capture.read(&Target::Host, &of_host);
+    sections.extend((!host.is_empty()).then(|| commented("[host]", &host)));
+
+    let simulated = if settings.host.is_simulated() { "the SIMULATED node " } else { "" };
+    let gaps = capture.unread.iter_mut().map(|(why, keys)| {
+        keys.sort_unstable();
+        keys.dedup();
+        format!("# Not captured: {} ({})\n", join(&*keys, ", "), why.replace('\n', " "))
+    });
+    let head = format!(
+        "# `rdmatune check --profile FILE` reports drift from this, and `rdmatune apply FILE` removes it.\n\
+         # Firmware parameters are listed where they differ from the card's default.\n{}version = {VERSION}\nabout = {}",
+        gaps.collect::<String>(),
+        quoted(&format!("Captured from {simulated}{}", node.name))
+    );
+    join(std::iter::once(head).chain(sections), "\n\n") + "\n"
+}

@@ -1,0 +1,152 @@
+//! Shows a plan, asks, applies it, and says how that ended.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::{
+    change::{
+        impact::Level,
+        journal::Record,
+        ledger::{Entry, State},
+        plan::Wish,
+        setting::Activation,
+    },
+    cli::{
+        history,
+        output::{Output, Report},
+        table,
+    },
+    model::{
+        text::{count, join},
+        units::{parse_duration, span},
+    },
+    node::Node,
+    report::entries,
+    worker::{
+        change::{self, Preview},
+        workspace::Workspace,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Show the plan and stop
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Undo the change after this long, unless `rdmatune confirm` is run
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub confirm_within: Option<Duration>,
+}
+
+pub fn apply_wishes(
+    workspace: &Workspace,
+    node: &Node,
+    wishes: &[Wish],
+    consent: &Consent,
+    output: &Output,
+) -> anyhow::Result<Report> {
+    carry_out(workspace, change::preview(workspace, node, wishes)?, consent, output)
+}
+
+pub fn carry_out(
+    workspace: &Workspace,
+    preview: Preview,
+    consent: &Consent,
+    output: &Output,
+) -> anyhow::Result<Report> {
+    let plan = &preview.plan;
+    let mut json = json!({
+        "changes": plan.steps.iter().map(history::step_json).collect::<Vec<_>>(),
+        "activation": plan.activation(),
+        "impact": preview.impact,
+        "commands": preview.commands,
+        "operator_patch": preview.operator_patch,
+        "dry_run": consent.dry_run,
+        "entry": null,
+    });
+    let (settles, incomplete) = (plan.undoes.or(plan.finishes).is_some(), !plan.delegated.is_empty());
+    if consent.dry_run || (plan.steps.is_empty() && !settles) {
+        return Ok(Report::new(describe(&preview, consent), json).bad_if(incomplete && !consent.dry_run));
+    }
+    workspace.desk().ensure_can_apply(consent.confirm_within)?;
+    if !(output.json && consent.yes) {
+        output.say(&describe(&preview, consent));
+    }
+    if !consent.yes {
+        Output::require_consent(
+            if output.simulated { "Apply this to the simulated node?" } else { "Apply this?" },
+            "yes",
+        )?;
+    }
+    let entry = change::apply(workspace, plan.clone(), consent.confirm_within, &mut |record| {
+        if let (Record::Written { step }, false) = (&record, output.json) {
+            output.say(&format!(
+                "  {}/{} {} written and read back",
+                step + 1,
+                plan.steps.len(),
+                plan.steps[*step].subject()
+            ));
+        }
+    })?;
+    json["entry"] = history::entry_json(&entry);
+    let is_rollback = plan.undoes.is_some();
+    let succeeded = matches!(entry.state, State::Applied | State::Unconfirmed)
+        || (is_rollback && entry.state == State::Undone);
+    let log = entry.kernel_log.iter().map(|line| format!("  kernel: {line}"));
+    let text = join([entry.account()].into_iter().chain(log).chain(next_steps(&entry)), "\n");
+    Ok(Report::new(text, json).bad_if(!succeeded || incomplete))
+}
+
+fn next_steps(entry: &Entry) -> Vec<String> {
+    let plan = &entry.header.plan;
+    let ending = match entry.state {
+        State::Unconfirmed => Some("Keep it with `rdmatune confirm`.".to_owned()),
+        State::Applied => {
+            plan.undoes.is_none().then(|| format!("`rdmatune rollback {}` undoes it.", entry.id))
+        }
+        _ => return Vec::new(),
+    };
+    let activation = match plan.activation() {
+        _ if plan.undoes.is_some() => (plan.activation() > Activation::LinkFlap)
+            .then_some("`rdmatune firmware verify` says whether anything is still to be activated."),
+        Activation::FwReset => Some(
+            "It is not running yet: `rdmatune firmware reset` or `rdmatune firmware reboot` activates it.",
+        ),
+        Activation::Reboot => Some("It is not running yet: `rdmatune firmware reboot` activates it."),
+        Activation::PowerCycle => Some("It is not running yet: power the node off and on."),
+        _ => None,
+    };
+    ending.into_iter().chain(activation.map(str::to_owned)).collect()
+}
+
+fn describe(preview: &Preview, consent: &Consent) -> String {
+    let plan = &preview.plan;
+    let mut lines = vec![match (plan.steps.len(), plan.undoes, plan.finishes) {
+        (0, ..) if plan.delegated.is_empty() => "Nothing to write: every value holds already.".to_owned(),
+        (0, ..) => "Nothing to write.".to_owned(),
+        (n, Some(id), _) => format!("Plan: {}, to roll back entry {id}", count(n, "change")),
+        (n, _, Some(id)) => format!("Plan: {}, to finish entry {id}", count(n, "change")),
+        (n, ..) => format!("Plan: {}", count(n, "change")),
+    }];
+    if !plan.steps.is_empty() {
+        lines.push(table::render(&entries::PLAN_HEADINGS, plan.rows().iter().map(entries::plan_row)));
+    }
+    lines.extend(preview.impact.iter().map(|note| match note.level {
+        Level::Danger => format!("!! {}", note.text),
+        Level::Warning => format!(" ! {}", note.text),
+        Level::Info => format!("   {}", note.text),
+    }));
+    let timer = consent.confirm_within.filter(|_| !plan.steps.is_empty());
+    lines.extend(timer.map(|timer| format!("   Undone by itself in {} unless you confirm.", span(timer))));
+    lines.extend(preview.operator_patch.clone());
+    if consent.dry_run && !plan.steps.is_empty() {
+        lines.push("The same by hand:".into());
+        lines.extend(preview.commands.iter().map(|command| format!("   {command}")));
+        lines.push("Dry run: nothing was changed.".into());
+    }
+    lines.join("\n")
+}

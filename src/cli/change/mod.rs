@@ -1,0 +1,182 @@
+//! The commands that make and end changes.
+
+mod carry_out;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use carry_out::carry_out;
+pub use carry_out::{Consent, apply_wishes};
+use serde_json::json;
+
+use super::{
+    history,
+    output::{Output, Report},
+    table,
+};
+use crate::{
+    change::{
+        boot, catalogue,
+        journal::EntryId,
+        ledger::State,
+        plan::{Settings, Wish},
+        profile::{BUILT_IN, Profile},
+        target::Target,
+    },
+    model::units::parse_duration,
+    node::Node,
+    worker::{change, workspace::Workspace},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Change settings: preview, journal, write, read back
+    Set {
+        target: String,
+        /// Such as net.mtu=9000; `rdmatune settings` lists the keys
+        #[arg(value_name = "KEY=VALUE", required = true)]
+        assignments: Vec<String>,
+        /// Also reapply the runtime settings at every boot
+        #[arg(long)]
+        keep_at_boot: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Bring the node to the state that a profile describes
+    Apply {
+        /// A file, or a name from `rdmatune profiles`
+        #[arg(required_unless_present = "kept")]
+        profile: Option<String>,
+        /// Apply what is kept at boot
+        #[arg(long, conflicts_with_all = ["profile", "keep_at_boot"])]
+        kept: bool,
+        /// Also reapply the runtime settings at every boot
+        #[arg(long)]
+        keep_at_boot: bool,
+        /// Wait this long for the profile's devices to appear
+        #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+        wait: Option<Duration>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// List the built-in profiles, or print one
+    Profiles { name: Option<String> },
+    /// Reapply the present values of settings at every boot
+    KeepAtBoot {
+        #[arg(required_unless_present = "none")]
+        target: Option<String>,
+        #[arg(value_name = "KEY", required_unless_present = "none")]
+        keys: Vec<String>,
+        /// Keep nothing any more, and remove the systemd unit
+        #[arg(long, conflicts_with = "target")]
+        none: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Keep the change whose rollback timer is running
+    Confirm,
+    /// Write back the values that a change replaced
+    Rollback {
+        /// An entry of `rdmatune history` [default: the last change in force]
+        id: Option<EntryId>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Finish a change that was interrupted, or that waited for a reboot
+    Resume {
+        id: Option<EntryId>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+pub fn run(workspace: &Workspace, command: Command, output: &Output) -> anyhow::Result<Report> {
+    let (preview, consent) = match command {
+        Command::Set { target, assignments, keep_at_boot, consent } => {
+            let node = workspace.node();
+            let wishes = wishes(&node, &target, &assignments)?;
+            (change::preview_keeping(workspace, &node, wishes, keep_at_boot)?, consent)
+        }
+        Command::Apply { profile, keep_at_boot, wait, consent, .. } => {
+            let profile = match profile {
+                Some(name) => Profile::load(&name)?,
+                None => boot::profile(&workspace.host)?
+                    .context("nothing is kept at boot. See `rdmatune keep-at-boot --help`.")?,
+            };
+            let deadline = Instant::now() + wait.unwrap_or_default();
+            loop {
+                match change::preview_profile(workspace, &profile, keep_at_boot) {
+                    Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_secs(1)),
+                    preview => break (preview?, consent),
+                }
+            }
+        }
+        Command::Profiles { name } => return profiles(name.as_deref()),
+        Command::KeepAtBoot { target, keys, consent, .. } => {
+            let node = workspace.node();
+            let settings = Settings { host: &workspace.host, node: &node };
+            let wishes = target.map_or_else(
+                || Ok(boot::forget()),
+                |target| boot::keep(settings, &as_they_are(settings, &target, &keys)?),
+            )?;
+            return apply_wishes(workspace, &node, &wishes, &consent, output);
+        }
+        Command::Rollback { id, consent } => (change::preview_rollback(workspace, id)?, consent),
+        Command::Resume { id, consent } => (change::preview_resume(workspace, id)?, consent),
+        Command::Confirm => {
+            let entry = workspace.desk().confirm()?;
+            let report = Report::new(entry.account(), json!({ "entry": history::entry_json(&entry) }));
+            return Ok(report.bad_if(entry.state != State::Applied));
+        }
+    };
+    carry_out(workspace, preview, &consent, output)
+}
+
+/// From `TARGET KEY=VALUE...`.
+pub fn wishes(node: &Node, target: &str, assignments: &[String]) -> anyhow::Result<Vec<Wish>> {
+    let targets = Target::parse(node, target)?;
+    let mut wishes = Vec::new();
+    for assignment in assignments {
+        let advice = || format!("`{assignment}` has no value. Write KEY=VALUE, such as net.mtu=9000.");
+        let (key, value) = assignment.split_once('=').with_context(advice)?;
+        wishes.extend(Wish::for_each(node, &targets, key.trim(), value)?);
+    }
+    Ok(wishes)
+}
+
+fn as_they_are(settings: Settings, target: &str, keys: &[String]) -> anyhow::Result<Vec<Wish>> {
+    let mut wishes = Vec::new();
+    for key in keys {
+        ensure!(
+            !key.contains('='),
+            "keep-at-boot takes keys alone. To set and keep, run `rdmatune set {target} {key} --keep-at-boot`."
+        );
+        let setting = catalogue::find(key)?;
+        for holder in Target::holders(settings.node, &Target::parse(settings.node, target)?, &setting)? {
+            let value =
+                settings.get(&holder, key).with_context(|| format!("{key} of {holder} cannot be read"))?;
+            // The boot will read it back as `set` would.
+            wishes.push(Wish::new(holder, &setting.key, setting.parse(&value.to_string())?));
+        }
+    }
+    Ok(wishes)
+}
+
+fn profiles(name: Option<&str>) -> anyhow::Result<Report> {
+    if let Some(name) = name {
+        let found = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let (name, text) = found.with_context(|| {
+            format!("there is no built-in profile `{name}`. `rdmatune profiles` lists them.")
+        })?;
+        return Ok(Report::new((*text).to_owned(), json!({ "name": name, "text": text })).verbatim());
+    }
+    let profiles = Profile::built_in()?;
+    let rows = profiles.iter().map(|(name, profile)| [(*name).to_owned(), profile.description()]);
+    let objects = profiles
+        .iter()
+        .map(|(name, p)| json!({ "name": name, "about": p.about, "experiment": p.experiment }));
+    Ok(Report::new(
+        table::render(&["name", "profile"], rows),
+        json!({ "profiles": objects.collect::<Vec<_>>() }),
+    ))
+}

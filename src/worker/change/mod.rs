@@ -1,0 +1,139 @@
+//! Previewing, applying and undoing plans.
+
+mod job;
+
+use std::{sync::atomic::AtomicBool, time::Duration};
+
+pub use job::{Event, Job};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    isolated::{self, Task},
+    workspace::Workspace,
+};
+use crate::{
+    change::{
+        boot,
+        impact::{self, Level, Note},
+        journal::{EntryId, Record},
+        ledger::{Entry, State},
+        operator,
+        plan::{Plan, Settings, Wish},
+        profile::Profile,
+        transaction::{Decision, Progress},
+    },
+    node::Node,
+    report::script,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preview {
+    pub plan: Plan,
+    pub impact: Vec<Note>,
+    /// What does the same with other tools.
+    pub commands: Vec<String>,
+    /// For what the plan leaves to the SR-IOV operator.
+    pub operator_patch: Option<String>,
+}
+
+impl Preview {
+    fn of(
+        workspace: &Workspace,
+        node: &Node,
+        plan: impl FnOnce(Settings) -> anyhow::Result<Plan>,
+    ) -> anyhow::Result<Self> {
+        let settings = Settings { host: &workspace.host, node };
+        let plan = plan(settings)?;
+        Ok(Self {
+            impact: impact::assess(settings, &plan, &workspace.desk().ledger().unwrap_or_default()),
+            commands: script::commands(settings, &plan),
+            operator_patch: (!plan.delegated.is_empty())
+                .then(|| operator::patch(&node.name, &plan.delegated)),
+            plan,
+        })
+    }
+}
+
+pub fn preview(workspace: &Workspace, node: &Node, wishes: &[Wish]) -> anyhow::Result<Preview> {
+    Preview::of(workspace, node, |settings| Plan::build(settings, wishes))
+}
+
+/// With `keep`, the runtime settings among the wishes are also kept at boot.
+pub fn preview_keeping(
+    workspace: &Workspace,
+    node: &Node,
+    mut wishes: Vec<Wish>,
+    keep: bool,
+) -> anyhow::Result<Preview> {
+    if keep {
+        wishes.extend(boot::keep(Settings { host: &workspace.host, node }, &wishes)?);
+    }
+    preview(workspace, node, &wishes)
+}
+
+pub fn preview_profile(workspace: &Workspace, profile: &Profile, keep: bool) -> anyhow::Result<Preview> {
+    let mut node = workspace.node();
+    profile.assign_roles(&mut node);
+    let fitted = profile.fit(Settings { host: &workspace.host, node: &node })?;
+    let mut preview = preview_keeping(workspace, &node, fitted.wishes, keep)?;
+    preview.impact.splice(..0, fitted.remarks.into_iter().map(|remark| impact::note(Level::Warning, remark)));
+    Ok(preview)
+}
+
+pub fn preview_rollback(workspace: &Workspace, id: Option<EntryId>) -> anyhow::Result<Preview> {
+    Preview::of(workspace, &workspace.node(), |settings| {
+        Plan::rollback(settings, workspace.desk().ledger()?.to_roll_back(id)?)
+    })
+}
+
+pub fn preview_resume(workspace: &Workspace, id: Option<EntryId>) -> anyhow::Result<Preview> {
+    Preview::of(workspace, &workspace.node(), |settings| {
+        Plan::resume(settings, workspace.desk().ledger()?.to_resume(id)?)
+    })
+}
+
+/// Returns when the writes are over; a timer runs on. An error means that nothing was written,
+/// or that the writing process was killed.
+pub fn apply(
+    workspace: &Workspace,
+    plan: Plan,
+    timer: Option<Duration>,
+    report: &mut dyn FnMut(Record),
+) -> anyhow::Result<Entry> {
+    workspace.host.ensure_writable()?;
+    let desk = workspace.desk();
+    // An entry whose timer still runs is undone by the process that holds the lock.
+    if let Some(id) = plan.undoes
+        && desk.ledger()?.get(id)?.state == State::Unconfirmed
+    {
+        return desk.decide(id, Decision::Undo);
+    }
+    isolated::run(workspace, Apply { plan, timer }, &AtomicBool::new(false), |progress| match progress {
+        Progress::Record(record) => {
+            report(record);
+            None
+        }
+        Progress::Finished(entry) => Some(*entry),
+    })
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Apply {
+    plan: Plan,
+    timer: Option<Duration>,
+}
+
+impl Task for Apply {
+    const NAME: &str = "apply";
+    const DETACHED: bool = true;
+    type Event = Progress;
+
+    fn run(
+        self,
+        workspace: &Workspace,
+        stop: &AtomicBool,
+        emit: &mut dyn FnMut(Progress),
+    ) -> anyhow::Result<()> {
+        workspace.desk().apply(self.plan, self.timer, stop, emit)
+    }
+}

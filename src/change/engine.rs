@@ -124,7 +124,7 @@ impl Engine<'_> {
     }
 
     /// A record of an undo, which goes on even without a journal.
-    fn note(&mut self, record: &Record) {
+    pub fn note(&mut self, record: &Record) {
         self.log.append(record).ok();
         self.observe(record);
     }

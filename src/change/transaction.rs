@@ -1,6 +1,7 @@
 //! One plan from lock to last record, with its rollback timer; and how other processes end it.
 
 use std::{
+    collections::BTreeSet,
     sync::atomic::{AtomicBool, Ordering},
     thread::sleep,
     time::{Duration, Instant},
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     host::{Host, store::Store},
-    node::Node,
+    node::{Node, kernel_log},
 };
 
 const DECISION_FILE: &str = "decision.json";
@@ -139,7 +140,15 @@ impl Desk<'_> {
             entry: Entry::new(id, header),
             observer: &mut observer,
         };
+        let logged_before = devices_log(self.host, &engine.entry);
         engine.apply(|| self.host.now().checked_add(timer?).ok());
+        if engine.entry.cause.is_some() {
+            let lines = devices_log(self.host, &engine.entry)
+                .into_iter()
+                .filter(|line| !logged_before.contains(line))
+                .collect();
+            engine.note(&Record::KernelLog { lines });
+        }
         let (entry, started) = (engine.entry, Instant::now());
 
         let Some(timer) = timer.filter(|_| entry.state == State::Unconfirmed) else {
@@ -216,4 +225,10 @@ impl Desk<'_> {
             .append(&Record::Confirmed { user: self.user.to_owned() })?;
         self.ledger()?.get(open.id).cloned()
     }
+}
+
+/// A driver gives its reason for a refusal to the kernel log alone.
+fn devices_log(host: &Host, entry: &Entry) -> Vec<String> {
+    let devices: BTreeSet<_> = entry.steps().iter().filter_map(|step| step.target.pci()).collect();
+    devices.into_iter().flat_map(|address| kernel_log::lines(host, address).unwrap_or_default()).collect()
 }

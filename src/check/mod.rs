@@ -4,7 +4,7 @@
 
 mod drift;
 pub mod finding;
-mod firmware;
+pub mod firmware;
 mod nic;
 mod qos;
 mod tuning;

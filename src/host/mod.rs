@@ -22,10 +22,12 @@ pub mod user_file;
 pub mod verbs;
 
 use std::{
+    any::{Any, TypeId},
+    collections::HashMap,
     io,
     path::PathBuf,
     str::FromStr,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -128,11 +130,19 @@ fn needs_kernel() -> io::Error {
 pub struct Host {
     machine: Arc<dyn Machine>,
     read_only: bool,
+    memos: Arc<Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>>,
 }
 
 impl Host {
     pub fn new(machine: Arc<dyn Machine>, read_only: bool) -> Self {
-        Self { machine, read_only }
+        Self { machine, read_only, memos: Arc::default() }
+    }
+
+    /// Where a module keeps answers that are slow to get, shared by every clone of this door.
+    pub fn memo<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut memos = self.memos.lock().unwrap_or_else(PoisonError::into_inner);
+        let memo = memos.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        memo.clone().downcast().unwrap_or_default()
     }
 
     pub fn origin(&self) -> Origin {

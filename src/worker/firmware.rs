@@ -13,3 +13,7 @@ impl Job {
         match self {}
     }
 }
+
+pub fn serve(_name: &str) -> Option<anyhow::Result<()>> {
+    None
+}

@@ -19,7 +19,7 @@ use anyhow::{Context, bail};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    bench, change, observe,
+    bench, change, firmware, observe,
     workspace::{Setup, Workspace},
 };
 use crate::host::child;
@@ -50,6 +50,7 @@ pub fn serve(name: &str) -> anyhow::Result<()> {
     served
         .or_else(|| bench::serve(name))
         .or_else(|| observe::serve(name))
+        .or_else(|| firmware::serve(name))
         .with_context(|| format!("there is no internal task `{name}`"))?
 }
 

@@ -1,1 +1,4 @@
+//! DCQCN, the congestion control of RoCE: its parameters, a fluid model, and buffer arithmetic.
 
+pub mod headroom;
+pub mod parameters;

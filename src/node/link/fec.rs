@@ -6,9 +6,13 @@ use serde::Serialize;
 
 use crate::{
     host::{Host, ethtool},
-    model::reading::{Reading, Reason},
+    model::{
+        reading::{Reading, Reason},
+        units::BitRate,
+    },
 };
 
+pub const KEY: &str = "link.fec";
 const GFECPARAM: u32 = 0x50;
 const SFECPARAM: u32 = 0x51;
 
@@ -25,6 +29,11 @@ pub enum Mode {
 
 impl Mode {
     pub const ALL: [Self; 5] = [Self::Auto, Self::Off, Self::Rs, Self::BaseR, Self::LlRs];
+
+    /// From 200 Gb/s on every lane is PAM4, whose standards all prescribe RS-FEC.
+    pub fn is_too_weak_for(self, rate: BitRate) -> bool {
+        matches!(self, Self::Off | Self::BaseR) && rate.gbps() >= 200.0
+    }
 
     fn first_in(bits: u32) -> Option<Self> {
         Self::ALL.into_iter().find(|&mode| bits & mode as u32 != 0)

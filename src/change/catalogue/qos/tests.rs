@@ -1,0 +1,1 @@
+//! Plans of QoS settings on simulated ports.

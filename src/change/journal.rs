@@ -1,5 +1,5 @@
 //! The journal on disk: one file per plan, one JSON record per line, each synced before the
-//! write that it announces. `docs/formats.md` describes it.
+//! write that it announces. `docs/changing.md` describes it.
 
 use std::{
     fmt,

@@ -7,6 +7,7 @@ mod firmware;
 mod looking;
 mod measuring;
 mod observing;
+mod profiles;
 mod qos;
 mod support;
 mod tuning;

@@ -58,3 +58,28 @@ fn a_value_changed_behind_the_preview_stops_the_apply() {
     rig.keys("yes enter").expect("The plan is stale").expect("1500 → 9000");
     assert_eq!(mtu(&rig, "rail0"), 1500);
 }
+
+#[test]
+fn any_setting_or_profile_can_be_staged_and_kept_at_boot() {
+    let mut rig = Rig::on("roce");
+    rig.keys("E net.mt enter").expect("Now 4200").keys("9000 enter 8 B").expect("kept at boot");
+    rig.keys("p")
+        .snapshot("profiles")
+        .keys("down down down down enter")
+        .expect("fw.NUM_OF_VFS")
+        .snapshot("plan-reboot");
+}
+
+#[test]
+fn a_half_done_entry_is_announced_and_can_be_finished() {
+    let mut rig = Rig::on("roce");
+    rig.keys("e tab 9000 enter 8 t off enter a yes enter");
+    let path = rig.node.store.path().join("journal/000001.jsonl");
+    let journal = std::fs::read_to_string(&path).unwrap();
+    std::fs::write(path, journal.split_inclusive('\n').take(2).collect::<String>()).unwrap();
+    rig.node.host.write("/sys/class/net/rail7/mtu", "4200").unwrap();
+    let mut next = Rig::starting(rig.node);
+    next.wait(1).expect("Entry 1 was interrupted").keys("8").expect("Press f to finish it");
+    next.keys("f yes enter c");
+    assert_eq!(mtu(&next, "rail7"), 9000);
+}

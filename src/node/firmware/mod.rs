@@ -1,1 +1,19 @@
+//! A card's firmware: its parameters, its image and the resets that it supports, from the vendor's tools.
 
+mod cache;
+mod card;
+pub mod compare;
+pub mod config;
+pub mod flint;
+mod paste;
+pub mod reset;
+mod sheet;
+mod table;
+pub mod tool;
+
+pub use cache::forget;
+pub use card::{Card, cards, in_parallel};
+pub use sheet::{Pending, Sheet, is_per_function, pending, pending_everywhere};
+pub use table::{Cell, Parameter, Table};
+
+pub use self::paste::tables_in;

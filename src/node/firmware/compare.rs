@@ -1,0 +1,62 @@
+//! Where cards disagree.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Cell, Parameter, Table};
+
+/// Each Socket Direct card has a group of its own.
+const UNIQUE_TO_A_CARD: [&str; 1] = ["PF_SD_GROUP"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference<'t> {
+    pub name: &'t str,
+    /// One for each table; `None` where it does not report the parameter.
+    pub parameters: Vec<Option<&'t Parameter>>,
+}
+
+impl<'t> Difference<'t> {
+    pub fn next_values(&self) -> impl Iterator<Item = Option<&'t Cell>> {
+        self.parameters.iter().map(|parameter| parameter.and_then(|parameter| parameter.next.as_ref()))
+    }
+
+    /// Whether the cards will still differ after their next boot, and are not meant to.
+    pub fn lasts(&self) -> bool {
+        !UNIQUE_TO_A_CARD.contains(&self.name) && disagree(self.next_values().flatten())
+    }
+
+    /// The next-boot value that most cards have, the first in a tie, and how many have it.
+    pub fn usual(&self) -> Option<(&'t Cell, usize)> {
+        let values: Vec<_> = self.next_values().flatten().collect();
+        let votes = |cell: &'t Cell| (cell, values.iter().filter(|other| other.same_as(cell)).count());
+        values.iter().rev().copied().map(votes).max_by_key(|(_, votes)| *votes)
+    }
+}
+
+fn disagree<'t>(mut cells: impl Iterator<Item = &'t Cell>) -> bool {
+    cells.next().is_some_and(|first| cells.any(|cell| !cell.same_as(first)))
+}
+
+/// Every parameter with its row in each table, in the order of first appearance.
+pub fn line_up<'t>(tables: &[&'t Table]) -> Vec<Difference<'t>> {
+    let index = |table: &&'t Table| table.parameters.iter().map(|row| (row.name.to_uppercase(), row)).collect();
+    let indexes: Vec<HashMap<String, &Parameter>> = tables.iter().map(index).collect();
+    let mut seen = HashSet::new();
+    let rows = tables.iter().flat_map(|table| &table.parameters).filter_map(|row| {
+        let key = row.name.to_uppercase();
+        seen.insert(key.clone()).then(|| Difference {
+            name: &row.name,
+            parameters: indexes.iter().map(|index| index.get(&key).copied()).collect(),
+        })
+    });
+    rows.collect()
+}
+
+/// The parameters whose running or next-boot values differ among the tables that report them.
+pub fn differences<'t>(tables: &[&'t Table]) -> Vec<Difference<'t>> {
+    let mut rows = line_up(tables);
+    rows.retain(|row| {
+        disagree(row.next_values().flatten())
+            || disagree(row.parameters.iter().flatten().filter_map(|parameter| parameter.running.as_ref()))
+    });
+    rows
+}

@@ -1,0 +1,135 @@
+//! The resets that a card supports now, and the one that rdmatune may run.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    Card,
+    cache::{self, RECENT},
+    tool,
+};
+use crate::{
+    host::{
+        Host,
+        tools::{Call, Tool},
+    },
+    model::reading::{Reading, Reason},
+};
+
+/// Restarts the driver and resets the PCIe link. The next level reboots the host.
+const PCI_RESET: u8 = 3;
+const WARM_REBOOT: u8 = 4;
+const BY_TOOL: u8 = 0;
+const BY_DRIVER: u8 = 1;
+const QUERY: Duration = Duration::from_mins(1);
+/// A BlueField takes minutes.
+const RESET: Duration = Duration::from_mins(15);
+
+/// By number, whether the card supports each choice.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Support {
+    levels: BTreeMap<u8, bool>,
+    syncs: BTreeMap<u8, bool>,
+}
+
+impl Support {
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = tool::without_colours(text).to_lowercase();
+        if text.contains("no supported reset-level") {
+            return Some(Self { levels: [(PCI_RESET, false), (WARM_REBOOT, false)].into(), ..Self::default() });
+        }
+        let (mut support, mut section) = (Self::default(), String::new());
+        for line in text.lines().map(str::trim) {
+            if line.starts_with("reset") {
+                section = line.replace('-', " ");
+            } else if let Some((number, rest)) = line.split_once(':')
+                && let (Ok(number), true) = (number.parse(), rest.contains("supported"))
+            {
+                let supported = !rest.contains("not supported");
+                if section.starts_with("reset levels") {
+                    support.levels.insert(number, supported);
+                } else if section.starts_with("reset sync") {
+                    support.syncs.insert(number, supported);
+                }
+            }
+        }
+        (!support.levels.is_empty()).then_some(support)
+    }
+
+    pub fn can_reset(&self) -> bool {
+        self.levels.get(&PCI_RESET) == Some(&true)
+    }
+
+    pub fn needs_power_cycle(&self) -> bool {
+        !self.can_reset() && self.levels.get(&WARM_REBOOT) == Some(&false)
+    }
+}
+
+pub fn query_call(card: &Card) -> Call {
+    tool::query(Tool::FwReset, Some(card), &["-d", &card.address.to_string(), "q"], QUERY)
+}
+
+/// Always names the level: left to itself, the tool may pick the one that reboots the host.
+pub fn reset_call(card: &Card, support: &Support) -> Call {
+    let (device, level, sync) = (card.address.to_string(), PCI_RESET.to_string(), BY_DRIVER.to_string());
+    let mut args = vec!["-d", &device, "-l", &level];
+    if support.syncs.get(&BY_TOOL) == Some(&false) && support.syncs.get(&BY_DRIVER) == Some(&true) {
+        args.extend(["--sync", &sync]);
+    }
+    args.extend(["-y", "reset"]);
+    // A shorter limit for queries must not stop a reset half way.
+    Call { changes: true, limit: RESET, ..tool::query(Tool::FwReset, Some(card), &args, RESET) }
+}
+
+pub fn support(host: &Host, card: &Card) -> Reading<Support> {
+    cache::of(host, card.address).resets.get(host, RECENT, || {
+        let call = query_call(card);
+        let finished = tool::run(host, &call)?;
+        Support::parse(&finished.stdout).ok_or_else(|| tool::failure(host, &call, &finished))
+    })
+}
+
+/// Every port of the card goes away and comes back.
+pub fn reset(host: &Host, card: &Card) -> Reading<()> {
+    let support = support(host, card)?;
+    if !support.can_reset() {
+        return Err(Reason::unsupported(format!("{} does not support a firmware reset now", card.name)));
+    }
+    let output = tool::succeed(host, &reset_call(card, &support));
+    cache::forget_card(host, card.address);
+    output.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_card_with_no_reset_needs_its_power_removed() {
+        assert!(Support::parse("-E- There is no supported reset-level.").unwrap().needs_power_cycle());
+        assert_eq!(Support::parse("-E- The tool is not supported on virtual machines."), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(64))]
+
+        /// Synthetic. Type 3 must not be taken for level 3.
+        #[test]
+        fn only_the_levels_decide(level: bool, kind: bool, by_tool: bool, dash in "[- ]", no in "Not [sS]upported") {
+            let word = |supported| if supported { "Supported (default)" } else { &no };
+            let support = Support::parse(&format!(
+                "Reset-levels:\n3: Driver restart and PCI reset -{}\n4: Warm Reboot -Supported\n\n\
+                 Reset-types (relevant only for reset-levels 3,4):\n3: ARM only reset -{}\n\n\
+                 Reset{dash}sync (relevant only for reset-level 3):\n0: Tool is the owner -{}\n1: Driver is the owner -Supported\n\n\
+                 Reset request method (relevant only for reset-level 3):\n0: Link Disable -Supported\n",
+                word(level), word(kind), word(by_tool)
+            )).unwrap();
+            prop_assert_eq!((support.can_reset(), support.needs_power_cycle()), (level, false));
+            let address = "3c:00.0".parse().unwrap();
+            let card = Card { address, name: String::new(), model: String::new(), functions: vec![address] };
+            let sync = if by_tool { "" } else { " --sync 1" };
+            prop_assert_eq!(reset_call(&card, &support).args.join(" "), format!("-d 0000:3c:00.0 -l 3{sync} -y reset"));
+        }
+    }
+}

@@ -1,19 +1,168 @@
+//! The `fw.` settings: a card's firmware parameters, which take effect at a reset or a reboot.
+
+pub mod activation;
+mod driver;
+mod known;
+pub mod records;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{bail, ensure};
+use driver::FirmwareDriver;
+pub use known::{BOOLEAN, Group};
+
+use super::FIRMWARE_PREFIX;
 use crate::{
-    change::{setting::Setting, target::Place},
+    change::{
+        setting::{Activation, Risk, Scope, Setting, Value, Values},
+        target::{Place, Target},
+    },
     model::reading::Reading,
+    node::{
+        Node,
+        firmware::{self, Card, Cell, Sheet, Table, config},
+    },
 };
+
+pub fn key(name: &str) -> String {
+    format!("{FIRMWARE_PREFIX}{name}")
+}
 
 /// The parameters that we have our own help for.
 pub fn settings() -> Vec<Setting> {
-    Vec::new()
+    let names = known::all().flat_map(|(_, known)| {
+        let ports: &[&str] = if known.is_per_port() { &["1", "2"] } else { &[""] };
+        ports.iter().map(|port| format!("{}{port}", known.name))
+    });
+    names.map(|name| setting(&name)).collect()
 }
 
 /// Any other `fw.NAME`. The error says why a name is refused, and what is true instead.
 pub fn other(name: &str) -> anyhow::Result<Setting> {
-    anyhow::bail!("there is no firmware parameter `{name}`")
+    if let Some(truth) = rules::invented(name) {
+        bail!("there is no firmware parameter {name}: guides recommend it, but it does not exist on any card. {truth}");
+    }
+    ensure!(
+        config::is_name(name),
+        "`{name:.40}` is not the name of a firmware parameter. Write it like fw.NUM_OF_VFS, or fw.NAME[3] for an array."
+    );
+    // The only lower-case letter in the vendor's names.
+    Ok(setting(&name.replace("_X86_", "_x86_")))
 }
 
 /// The key of every parameter that the card reports.
-pub fn reported(_at: &Place) -> Reading<Vec<String>> {
-    Ok(Vec::new())
+pub fn reported(at: &Place) -> Reading<Vec<String>> {
+    let sheet = Sheet::read(at.host, &Card::of(at.node, at.pci()?)?)?;
+    Ok(sheet.table.parameters.iter().map(|parameter| key(&parameter.name)).collect())
+}
+
+/// False for the parameters that rdmatune shows and never writes.
+pub fn is_writable(key: &str) -> bool {
+    rules::show_only(&key.trim_start_matches(FIRMWARE_PREFIX).to_uppercase()).is_none()
+}
+
+/// The targets that have firmware settings, so that `all` passes over virtual functions and other
+/// makers' devices. If none has, the error says why.
+pub fn reachable(node: &Node, targets: &[Target]) -> anyhow::Result<Vec<Target>> {
+    let obstacle = |target: &Target| match target.pci() {
+        Some(address) => Card::of(node, address).err().map(|reason| reason.detail),
+        None => Some(format!("{target} is not on a PCI card, so it has no firmware settings. Name a port of one, or `all`.")),
+    };
+    let reached: Vec<_> = targets.iter().filter(|target| obstacle(target).is_none()).cloned().collect();
+    match targets.iter().find_map(obstacle) {
+        Some(obstacle) if reached.is_empty() => bail!(obstacle),
+        _ => Ok(reached),
+    }
+}
+
+/// The parameters that this card would report if their gate were open.
+pub fn hidden(table: &Table) -> Vec<&'static str> {
+    let is_closed = |(gate, open): &(String, u64)| table.get(gate).is_some_and(|row| row.next_number() != Some(*open));
+    let names = known::all().map(|(_, known)| known.name);
+    names.filter(|name| table.get(name).is_none() && rules::gates(name).iter().any(is_closed)).collect()
+}
+
+/// What can be said of a parameter without asking a card.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct About {
+    pub group: Group,
+    /// Its place within the group.
+    pub place: usize,
+    /// `None` for a parameter that we know nothing of.
+    pub help: Option<&'static str>,
+    pub unit: &'static str,
+    pub risk: Risk,
+    pub show_only: bool,
+    /// `card`, `port` or `function`.
+    pub scope: &'static str,
+    pub gates: Vec<(String, u64)>,
+}
+
+impl About {
+    pub fn of(name: &str) -> Self {
+        let known = known::find(name);
+        let show_only = rules::show_only(name);
+        let starts = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
+        let group = match known {
+            Some((_, group, _)) => group,
+            None if show_only.is_some() => Group::Wiring,
+            None if starts(&["PHY_", "KEEP_", "IB_", "AUTO_POWER_SAVE"]) => Group::Link,
+            None if starts(&["PF_", "VF_", "PER_PF_", "SRIOV_"]) => Group::Virtualisation,
+            None if starts(&["PCI_", "PCIE_"]) => Group::Pcie,
+            None if starts(&["ROCE_CC_", "ROCE_RTT_", "RPG_", "CNP_"]) => Group::Congestion,
+            None if starts(&["ROCE_", "RDMA_"]) => Group::Transport,
+            None if starts(&["LLDP_", "DCBX_", "QOS_"]) => Group::Qos,
+            None if starts(&["BOOT_", "UEFI_", "EXP_ROM_", "LEGACY_BOOT_"]) => Group::Boot,
+            None => Group::Other,
+        };
+        let scope = match known::split_port(name) {
+            _ if firmware::is_per_function(name) => "function",
+            (_, "") => "card",
+            _ => "port",
+        };
+        Self {
+            group,
+            place: known.map_or(usize::MAX, |(place, ..)| place),
+            help: known.map(|(.., known)| known.help).or(show_only),
+            unit: known.map_or("", |(.., known)| known.unit),
+            risk: known.map_or(Risk::High, |(.., known)| known.risk),
+            show_only: show_only.is_some(),
+            scope,
+            gates: rules::gates(name),
+        }
+    }
+}
+
+const UNKNOWN_HELP: &str =
+    "rdmatune has no help for this parameter and cannot judge a value. Look it up with `mlxconfig show_confs` first.";
+
+fn setting(name: &str) -> Setting {
+    let about = About::of(name);
+    let any = Values::Custom { hint: "a number, True or False", parse: any_value };
+    let unit = if about.unit.is_empty() { String::new() } else { format!(" Unit: {}.", about.unit) };
+    Setting {
+        key: key(name),
+        // A port's parameter can be set through any function of its card.
+        scope: if firmware::is_per_function(name) { Scope::Function } else { Scope::Card },
+        values: known::find(name).map_or(any, |(.., known)| known.values()),
+        // Until the card has said that it supports a reset.
+        activation: Activation::Reboot,
+        risk: about.risk,
+        persistent: true,
+        help: format!("{}{unit}", about.help.unwrap_or(UNKNOWN_HELP)),
+        driver: Box::new(FirmwareDriver { name: name.to_owned() }),
+    }
+}
+
+/// A bare label stays text until the card's own output gives it a number.
+fn any_value(text: &str) -> Result<Value, String> {
+    let boolean = BOOLEAN.iter().find(|(_, label)| label.eq_ignore_ascii_case(text)).map(|(number, _)| *number);
+    match boolean.or_else(|| Cell::parse(text)?.number) {
+        Some(number) => Ok(Value::Number(number)),
+        None if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+            Ok(Value::Text(text.to_uppercase()))
+        }
+        None => Err("Give a whole number, True, False or one of the parameter's labels.".into()),
+    }
 }

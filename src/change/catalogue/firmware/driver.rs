@@ -1,0 +1,199 @@
+//! How one firmware parameter is read, judged and written.
+
+use super::{UNKNOWN_HELP, key, known, records, rules};
+use crate::{
+    change::{
+        plan::{Step, Wish},
+        setting::{Activation, Driver, Stored, Value, Wait},
+        target::{Place, Target},
+    },
+    model::{
+        pci::PciAddress,
+        reading::{Reading, Reason},
+        text::{count, suggestion},
+    },
+    node::firmware::{Card, Cell, Parameter, config, reset, tool},
+};
+
+pub struct FirmwareDriver {
+    pub name: String,
+}
+
+fn locate(at: &Place) -> Reading<(Card, PciAddress)> {
+    let function = at.pci()?;
+    Ok((Card::of(at.node, function)?, function))
+}
+
+fn value(cell: &Cell) -> Value {
+    cell.number.map_or_else(|| Value::Text(cell.text.clone()), Value::Number)
+}
+
+fn card_wide(at: &Place, card: &Card, name: &str) -> Reading<Option<Parameter>> {
+    config::parameter(at.host, card, card.address, name)
+}
+
+impl FirmwareDriver {
+    fn look_up(&self, at: &Place) -> Reading<Option<Parameter>> {
+        let (card, function) = locate(at)?;
+        config::parameter(at.host, &card, function, &self.name)
+    }
+
+    fn parameter(&self, at: &Place) -> Reading<Parameter> {
+        let parameter = self.look_up(at)?.ok_or_else(|| self.why_absent(at))?;
+        if parameter.is_array() {
+            return Err(Reason::unsupported(format!("it is an array. Name one element, as in {}[0].", key(&self.name))));
+        }
+        Ok(parameter)
+    }
+
+    fn why_absent(&self, at: &Place) -> Reason {
+        let table = locate(at).and_then(|(card, function)| config::table(at.host, &card, function, &[]));
+        let table = table.unwrap_or_default();
+        if let Some(complaint) = &table.complaint {
+            return Reason::failed(format!("the card's query is incomplete: {complaint}"));
+        }
+        let gate = rules::gates(&self.name).into_iter().find_map(|(name, open)| Some((table.get(&name)?, open)));
+        Reason::unsupported(match gate {
+            Some((gate, open)) if gate.next_number() != Some(open) => {
+                format!("it is hidden until {}={open}, which setting it stages first.", gate.name)
+            }
+            Some((gate, open)) if gate.is_pending() => format!(
+                "this card hides it until {}={open} is running. Apply that alone, activate it, and then set this.",
+                gate.name
+            ),
+            _ => format!(
+                "the card does not report it: it lacks or hides it, or the tool is older than the firmware.{} \
+                 `rdmatune firmware show {}` lists what it has.",
+                suggestion(&self.name, table.parameters.iter().map(|parameter| parameter.name.as_str())),
+                at.target
+            ),
+        })
+    }
+
+    fn refuse_show_only(&self) -> Result<(), String> {
+        rules::show_only(&self.name).map_or(Ok(()), |why| {
+            Err(format!("rdmatune never writes {}, and only shows it. {why}", key(&self.name)))
+        })
+    }
+
+    fn number(&self, value: &Value) -> Reading<u64> {
+        self.refuse_show_only().map_err(Reason::denied)?;
+        value.number().ok_or_else(|| Reason::unsupported(format!("only numbers are written, and `{value}` is none")))
+    }
+
+    /// The number of a label that we do not know, from the card's own output.
+    fn resolve(&self, at: &Place, label: &str) -> Result<Value, String> {
+        let parameter = self.parameter(at).map_err(|reason| format!("{} cannot be set: {reason}", key(&self.name)))?;
+        let cell = parameter.cells().find(|cell| cell.label().is_some_and(|known| known.eq_ignore_ascii_case(label)));
+        cell.map(value).ok_or_else(|| {
+            format!(
+                "rdmatune does not know which number `{label:.40}` is for {}. Give the number; `mlxconfig show_confs` lists them.",
+                key(&self.name)
+            )
+        })
+    }
+
+    /// mstflint 4.21 numbers the labels of `QOS_TRUST_STATE` differently from later releases.
+    fn check_numbering(&self, parameter: &Parameter) -> Result<(), String> {
+        let labels = known::find(&self.name).map(|(.., known)| known.labels()).unwrap_or_default();
+        let is_odd = |cell: &&Cell| {
+            labels.iter().any(|(number, label)| cell.label() == Some(label) && cell.number != Some(*number))
+        };
+        parameter.cells().find(is_odd).map_or(Ok(()), |cell| {
+            Err(format!("this tool numbers the values of {} in another way ({cell}). Upgrade it first.", self.name))
+        })
+    }
+}
+
+impl Driver for FirmwareDriver {
+    fn read(&self, at: &Place) -> Reading<Value> {
+        let next = self.parameter(at)?.next;
+        next.as_ref().map(value).ok_or_else(|| Reason::unsupported("the card gives no value for its next boot"))
+    }
+
+    fn stored(&self, at: &Place) -> Option<Stored> {
+        let known = |parameter: Parameter| Stored {
+            running: parameter.running.as_ref().map(value),
+            default: parameter.default.as_ref().map(value),
+        };
+        Some(self.parameter(at).map(known).unwrap_or_default())
+    }
+
+    fn write(&self, at: &Place, value: &Value) -> Reading<()> {
+        let (number, (card, function)) = (self.number(value)?, locate(at)?);
+        let name = self.parameter(at).map_or_else(|_| self.name.clone(), |parameter| parameter.name);
+        let loading = config::set(at.host, &card, function, &name, number)?;
+        records::note_write(at.host, card.address, &name, loading);
+        Ok(())
+    }
+
+    fn commands(&self, at: &Place, value: &Value) -> Reading<Vec<String>> {
+        let (number, (card, function)) = (self.number(value)?, locate(at)?);
+        Ok(vec![tool::shell_line(at.host, &config::set_call(&card, function, &self.name, number))])
+    }
+
+    fn expand(&self, at: &Place, mut wish: Wish) -> Result<Vec<Wish>, String> {
+        self.refuse_show_only()?;
+        let (card, _) = locate(at).map_err(|reason| reason.detail)?;
+        if let Value::Text(label) = &wish.to {
+            wish.to = self.resolve(at, label)?;
+        }
+        let gates = rules::gates(&self.name);
+        // A value that holds, or that turns the parameter off, needs no gate. A failure is reported by `read`.
+        let is_needless = |found: Parameter| wish.to == Value::Number(0) || found.next_number() == wish.to.number();
+        if gates.is_empty() || self.look_up(at).map_or(true, |found| found.is_some_and(is_needless)) {
+            return Ok(vec![wish]);
+        }
+        let is_closed = |(gate, open): &(String, u64)| {
+            card_wide(at, &card, gate).is_ok_and(|row| row.is_some_and(|row| row.next_number() != Some(*open)))
+        };
+        let holder = Target::function(at.node, card.address);
+        let opening = gates.into_iter().filter(is_closed);
+        let opening = opening.map(|(gate, open)| Wish::new(holder.clone(), &key(&gate), Value::Number(open)));
+        Ok(opening.chain([wish]).collect())
+    }
+
+    fn wait(&self, at: &Place, _to: &Value, earlier: &[Step]) -> Option<Wait> {
+        let card = at.node.card_of(at.target.pci()?);
+        let opens = |(gate, open): &(String, u64)| {
+            let is_it = |step: &Step| step.key == key(gate) && step.to == Value::Number(*open);
+            earlier.iter().any(|step| step.target.pci() == Some(card) && is_it(step))
+        };
+        (rules::gates(&self.name).iter().any(opens) && self.look_up(at) == Ok(None)).then_some(Wait::Gate)
+    }
+
+    fn review(&self, at: &Place, step: &mut Step) -> Result<(), String> {
+        let number = self.number(&step.to).map_err(|reason| reason.detail)?;
+        let (card, _) = locate(at).map_err(|reason| reason.detail)?;
+        step.activation = match reset::support(at.host, &card) {
+            Ok(support) if support.can_reset() => Activation::FwReset,
+            Ok(support) if support.needs_power_cycle() => Activation::PowerCycle,
+            _ => Activation::Reboot,
+        };
+        if let Ok(Some(parameter)) = self.look_up(at) {
+            if parameter.read_only {
+                return Err(format!(
+                    "{} is read-only (RO) on {}: the card does not let this host change it.",
+                    step.key, step.target
+                ));
+            }
+            if parameter.next_number().is_none() {
+                return Err(format!("{} does not hold a number, so rdmatune could not undo a change. Use mlxconfig.", step.key));
+            }
+            self.check_numbering(&parameter)?;
+            if parameter.running.is_some_and(|running| running.number == Some(number)) {
+                step.notes.push(format!("{} runs with {number} already: this takes back a pending change.", step.key));
+            }
+        }
+        if known::find(&self.name).is_none() {
+            step.notes.push(format!("Warning about {}: {UNKNOWN_HELP}", step.key));
+        }
+        step.notes.extend(rules::consequence(&self.name, number).map(str::to_owned));
+        let functions = card.virtual_functions(at.node);
+        if step.activation == Activation::FwReset && functions > 0 {
+            let functions = count(functions, "virtual function");
+            step.notes.push(format!("Before a firmware reset, remove the {functions} of {}.", card.name));
+        }
+        Ok(())
+    }
+}

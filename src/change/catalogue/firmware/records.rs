@@ -1,0 +1,144 @@
+//! What has been written and tried, kept across boots so that no step is offered again in a loop.
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::key;
+use crate::{
+    change::{plan::Plan, setting::Activation},
+    host::{Host, store::Store},
+    model::pci::PciAddress,
+    node::{Node, firmware::config::Loading},
+};
+
+const FILE: &str = "firmware.json";
+const LOCK: &str = "firmware.lock";
+const VERSION: u32 = 1;
+const MOST_ATTEMPTS: usize = 100;
+
+pub fn boot_id(host: &Host) -> Option<String> {
+    host.text("/proc/sys/kernel/random/boot_id").ok()
+}
+
+/// A value that was waiting on a card during one boot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Awaited {
+    pub card: PciAddress,
+    pub name: String,
+    /// As the tool prints it. `None` for whatever rdmatune wrote last.
+    pub next: Option<String>,
+    pub boot: Option<String>,
+    pub loading: Loading,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// It is running, or its process died.
+    Started,
+    Done,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub time: Timestamp,
+    pub user: String,
+    pub boot: Option<String>,
+    pub step: Activation,
+    pub cards: Vec<PciAddress>,
+    pub outcome: Outcome,
+    /// Whether the cards have been read since it ended.
+    pub verified: bool,
+}
+
+impl Attempt {
+    /// Whether it has had its effect, if it has any.
+    pub fn is_over(&self, boot: Option<&String>) -> bool {
+        self.boot.as_ref() != boot || (self.step == Activation::FwReset && self.outcome != Outcome::Started)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Records {
+    version: u32,
+    #[serde(default)]
+    pub awaited: Vec<Awaited>,
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
+}
+
+impl Records {
+    pub fn load(store: &Store) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let Some(bytes) = store.read(FILE)? else { return Ok(Self::default()) };
+        let path = store.path().join(FILE);
+        let damaged = || format!("{} is damaged. Move it away", path.display());
+        let Versioned { version } = serde_json::from_slice(&bytes).with_context(damaged)?;
+        ensure!(version <= VERSION, "{} was written by a later release. Upgrade rdmatune.", path.display());
+        serde_json::from_slice(&bytes).with_context(damaged)
+    }
+
+    pub fn change(store: &Store, change: impl FnOnce(&mut Self)) -> anyhow::Result<()> {
+        let guard = store.append(LOCK)?;
+        guard.lock()?;
+        let mut records = Self { version: VERSION, ..Self::load(store)? };
+        change(&mut records);
+        records.attempts.drain(..records.attempts.len().saturating_sub(MOST_ATTEMPTS));
+        Ok(store.replace(FILE, &serde_json::to_vec(&records)?)?)
+    }
+
+    /// Replaces what was known of that parameter.
+    pub fn put(&mut self, awaited: Awaited) {
+        self.awaited.retain(|known| (known.card, &known.name) != (awaited.card, &awaited.name));
+        self.awaited.push(awaited);
+    }
+
+    /// Whether a reset, a reboot or a boot has happened that nobody has looked at the result of.
+    pub fn wants_verifying(&self, boot: Option<&String>) -> bool {
+        self.attempts.iter().any(|attempt| !attempt.verified && attempt.is_over(boot))
+            || self.awaited.iter().any(|awaited| awaited.boot.as_ref() != boot)
+    }
+}
+
+/// Writes of this process that are not on disk yet. A driver has no state folder.
+#[derive(Default)]
+struct Unsaved(Mutex<Vec<Awaited>>);
+
+pub(super) fn note_write(host: &Host, card: PciAddress, name: &str, loading: Loading) {
+    let awaited = Awaited { card, name: name.to_owned(), next: None, boot: boot_id(host), loading };
+    host.memo::<Unsaved>().0.lock().unwrap_or_else(PoisonError::into_inner).push(awaited);
+}
+
+/// Saves what the tool said of each write. The writing process calls it when a plan's writes are over.
+pub fn save_writes(host: &Host, store: &Store) -> anyhow::Result<()> {
+    let writes = std::mem::take(&mut *host.memo::<Unsaved>().0.lock().unwrap_or_else(PoisonError::into_inner));
+    if writes.is_empty() {
+        return Ok(());
+    }
+    Records::change(store, |records| writes.into_iter().for_each(|awaited| records.put(awaited)))
+}
+
+/// Corrects the activation of a plan that has been written to what the tool asked for then.
+pub fn amend(store: &Store, node: &Node, plan: &mut Plan) {
+    let records = Records::load(store).unwrap_or_default();
+    for awaited in &records.awaited {
+        let on_card = |address| node.card_of(address) == awaited.card;
+        for step in &mut plan.steps {
+            let needs_power = match awaited.loading {
+                Loading::ResetOrReboot => false,
+                Loading::ResetOnly => step.activation != Activation::FwReset,
+                Loading::PowerCycle => true,
+            };
+            if needs_power && step.key == key(&awaited.name) && step.target.pci().is_some_and(on_card) {
+                step.activation = Activation::PowerCycle;
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The firmware settings on the simulated cards.
+
+use std::{sync::atomic::AtomicBool, time::Duration};
+
+use super::{
+    activation::{self, Standing},
+    records::Records,
+};
+use crate::{
+    change::{
+        catalogue,
+        plan::{Plan, Settings, Wish},
+        setting::{Activation, Value, Wait},
+        target::Target,
+    },
+    node::firmware::{self, Card, config, tool},
+    testing::Simulation,
+};
+
+fn plan(demo: &Simulation, targets: &str, assignment: &str) -> anyhow::Result<Plan> {
+    let (node, (key, value)) = (demo.node(), assignment.split_once('=').unwrap());
+    let wishes = Wish::for_each(&node, &Target::parse(&node, targets)?, key, value)?;
+    Plan::build(Settings { host: &demo.host, node: &node }, &wishes)
+}
+
+fn apply(demo: &Simulation, targets: &str, assignment: &str) {
+    let plan = plan(demo, targets, assignment).unwrap();
+    demo.desk().apply(plan, None, &AtomicBool::new(false), &mut |_| {}).unwrap();
+    super::records::save_writes(&demo.host, &demo.store).unwrap();
+}
+
+fn card(demo: &Simulation, name: &str) -> Card {
+    firmware::cards(&demo.node()).into_iter().find(|card| card.name == name).unwrap()
+}
+
+fn standing(demo: &Simulation, name: &str) -> Standing {
+    activation::verify(&demo.desk(), &demo.node(), &[card(demo, name)]).unwrap().remove(0)
+}
+
+fn take(demo: &Simulation, name: &str, step: Activation) -> anyhow::Result<()> {
+    activation::take(&demo.desk(), step, &[card(demo, name).address], &mut |_| {})
+}
+
+#[test]
+fn a_card_is_written_once_and_a_function_each() {
+    let demo = Simulation::of("socket-direct");
+    let steps = |assignment| plan(&demo, "all", assignment).unwrap().steps.len();
+    assert_eq!(["fw.NUM_OF_VFS=16", "fw.link_type_p2=ib", "fw.PCI_WR_ORDERING=FORCE_RELAX"].map(steps), [4, 4, 16]);
+}
+
+#[test]
+fn a_hidden_parameter_waits_for_its_gate_and_both_are_undone() {
+    let demo = Simulation::of("roce");
+    let steps = plan(&demo, "mlx5_0", "fw.MAX_ACC_OUT_READ=44").unwrap().steps;
+    let seen: Vec<_> = steps.iter().map(|step| (step.key.as_str(), step.wait)).collect();
+    assert_eq!(seen, [("fw.ADVANCED_PCI_SETTINGS", None), ("fw.MAX_ACC_OUT_READ", Some(Wait::Gate))]);
+    apply(&demo, "mlx5_0", "fw.MAX_ACC_OUT_READ=44");
+    assert_eq!(standing(&demo, "mlx5_0").waiting().len(), 2);
+    let (node, ledger) = (demo.node(), demo.desk().ledger().unwrap());
+    let undo = Plan::rollback(Settings { host: &demo.host, node: &node }, &ledger.entries[0]).unwrap();
+    demo.desk().apply(undo, None, &AtomicBool::new(false), &mut |_| {}).unwrap();
+    assert_eq!(standing(&demo, "mlx5_0").pending, Ok(vec![]));
+}
+
+#[test]
+fn refusals_say_what_is_true() {
+    let demo = Simulation::of("cx8");
+    for (assignment, expected) in [
+        ("fw.CQE_COMPRESSION=2", "AGGRESSIVE(1)"),
+        ("fw.SOCKET_DIRECT_EN=1", "Socket Direct is hardware"),
+        ("fw.multi_host_en=0", "how the board is wired"),
+        ("fw.FORCE_PCI_SPEED=4", "negotiated"),
+        ("fw.DISABLE_SLOT_POWER_LIMITER=1", "never writes"),
+        ("fw.PCI_BUS10_WIDTH=5", "never writes"),
+        ("fw.INTERNAL_CPU_MODEL=0", "never writes"),
+        ("fw.INT_LOG_MAX_PAYLOAD_SIZE=12", "never writes"),
+        ("fw.LINK_TYPE_P1=0", "IB(1) or ETH(2)"),
+        ("fw.NUM_OF_VF=4", "Did you mean `NUM_OF_VFS`?"),
+        ("fw.HOST_CHAINING_DESCRIPTORS=1", "Name one element"),
+        ("fw.PORT_OWNER=0", "read-only"),
+        ("fw.IP_VER=IPv9", "Give the number"),
+        ("fw.--force=1", "not the name of"),
+    ] {
+        let message = format!("{:#}", plan(&demo, "mlx5_0", assignment).unwrap_err());
+        assert!(message.contains(expected), "{assignment}: {message}");
+    }
+}
+
+#[test]
+fn a_forbidden_write_is_refused_even_outside_a_plan() {
+    let (demo, setting) = (Simulation::of("cx8"), catalogue::find("fw.PCI_BUS00_SPEED").unwrap());
+    let node = demo.node();
+    let target = Target::function(&node, card(&demo, "mlx5_0").address);
+    let at = Settings { host: &demo.host, node: &node }.at(&target);
+    assert!(setting.driver.write(&at, &Value::Number(0)).is_err());
+    assert_eq!(setting.driver.read(&at), Ok(Value::Number(5)));
+}
+
+#[test]
+fn an_unknown_parameter_is_written_with_a_warning() {
+    let demo = Simulation::of("roce");
+    let step = plan(&demo, "mlx5_0", "fw.exp_rom_uefi_x86_enable=false").unwrap().steps.remove(0);
+    assert!(step.notes[0].contains("has no help for this parameter") && step.to == Value::Number(0));
+    apply(&demo, "mlx5_0", "fw.HOST_CHAINING_DESCRIPTORS[3]=0x4");
+    assert_eq!(plan(&demo, "mlx5_0", "fw.HOST_CHAINING_DESCRIPTORS[3]=4").unwrap().steps, []);
+}
+
+#[test]
+fn a_reset_is_planned_only_where_the_card_supports_it() {
+    let activation = |node| plan(&Simulation::of(node), "mlx5_0", "fw.NUM_OF_VFS=16").unwrap().activation();
+    assert_eq!(["roce", "cx8"].map(activation), [Activation::FwReset, Activation::Reboot]);
+}
+
+#[test]
+fn a_change_behind_our_back_shows_within_a_minute() {
+    let demo = Simulation::of("roce");
+    let card = card(&demo, "mlx5_0");
+    assert_eq!(plan(&demo, "mlx5_0", "fw.NUM_OF_VFS=8").unwrap().steps, []);
+    tool::succeed(&demo.host, &config::set_call(&card, card.address, "NUM_OF_VFS", 4)).unwrap();
+    demo.advance(Duration::from_mins(1));
+    assert_eq!(plan(&demo, "mlx5_0", "fw.NUM_OF_VFS=8").unwrap().steps[0].from, Some(Value::Number(4)));
+}
+
+#[test]
+fn either_step_loads_a_change_and_closes_its_record() {
+    for step in [Activation::FwReset, Activation::Reboot] {
+        let demo = Simulation::of("roce");
+        assert!(take(&demo, "mlx5_0", step).unwrap_err().to_string().contains("no firmware change is pending"));
+        apply(&demo, "mlx5_0", "fw.NUM_OF_VFS=16");
+        take(&demo, "mlx5_0", step).unwrap();
+        assert_eq!(standing(&demo, "mlx5_0").pending, Ok(vec![]));
+        let records = Records::load(&demo.store).unwrap();
+        assert!(records.awaited.is_empty() && records.attempts[0].verified);
+    }
+}
+
+#[test]
+fn a_step_that_did_not_help_is_never_offered_again() {
+    for step in [Activation::FwReset, Activation::Reboot] {
+        let demo = Simulation::of("misconfigured");
+        apply(&demo, "mlx5_6", "fw.NUM_OF_VFS=16");
+        take(&demo, "mlx5_6", step).unwrap();
+        let account = standing(&demo, "mlx5_6").account();
+        assert!(account.contains(&format!("needs a power cycle for its changes: a {step} did not load")), "{account}");
+        for again in [Activation::FwReset, Activation::Reboot] {
+            assert!(take(&demo, "mlx5_6", again).unwrap_err().to_string().contains("power cycle"));
+        }
+        assert_eq!(Records::load(&demo.store).unwrap().attempts.len(), 1);
+    }
+}
+
+#[test]
+fn the_tools_demand_for_a_power_cycle_is_kept() {
+    let demo = Simulation::of("roce");
+    let mut written = plan(&demo, "mlx5_0", "fw.NUM_OF_PF=2").unwrap();
+    apply(&demo, "mlx5_0", "fw.NUM_OF_PF=2");
+    super::records::amend(&demo.store, &demo.node(), &mut written);
+    assert_eq!((written.activation(), standing(&demo, "mlx5_0").step()), (Activation::PowerCycle, Some(Activation::PowerCycle)));
+}

@@ -47,7 +47,9 @@ fn begin(survey: Survey) -> Judge {
     let Survey { host, node, .. } = survey;
     let mut cards = firmware::cards(node);
     // The chip that manages the NVSwitches is not the user's to configure.
-    cards.retain(|card| card.ports(node).count() == 0 || card.ports(node).any(|port| port.off_limits.is_none()));
+    cards.retain(|card| {
+        card.ports(node).count() == 0 || card.ports(node).any(|port| port.off_limits.is_none())
+    });
     let read = |card: &Card| {
         if !survey.tools {
             return Err(Reason::new(ReasonKind::Skipped, "the vendor's tools were not run"));
@@ -69,7 +71,9 @@ fn judge(survey: Survey, cards: &[Card], readings: &[CardReading], findings: &mu
             findings.need(&SETTINGS_DIFFER, &card.name, reading);
         }
         let Some((pending, sheet)) = findings.need(&PENDING, &card.name, reading) else { continue };
-        if let Some(finding) = findings.need(&PENDING, &card.name, pending).and_then(|list| waiting(&card.name, list)) {
+        if let Some(finding) =
+            findings.need(&PENDING, &card.name, pending).and_then(|list| waiting(&card.name, list))
+        {
             findings.add(finding);
         }
         let role = card.ports(node).map(|port| port.role).min();
@@ -146,7 +150,9 @@ pub fn differing(target: &str, oddities: &[Oddity]) -> Option<Finding> {
         target: target.to_owned(),
         seen: format!("{} for the next boot", list(&own)),
         expected: format!("{}, as on other cards of its kind", list(&usual)),
-        fix: Fix::Manual("Decide which value is right, and set it on every card: `rdmatune set all fw.NAME=VALUE`.".into()),
+        fix: Fix::Manual(
+            "Decide which value is right, and set it on every card: `rdmatune set all fw.NAME=VALUE`.".into(),
+        ),
     })
 }
 
@@ -157,7 +163,10 @@ mod tests {
 
     fn check(node: &str, tools: bool) -> Findings {
         let (demo, mut findings) = (Simulation::of(node), Findings::default());
-        begin(Survey { host: &demo.host, node: &demo.node(), profile: None, tools })(&BTreeMap::new(), &mut findings);
+        begin(Survey { host: &demo.host, node: &demo.node(), profile: None, tools })(
+            &BTreeMap::new(),
+            &mut findings,
+        );
         findings
     }
 
@@ -172,7 +181,10 @@ mod tests {
     fn the_pending_and_the_odd_card_are_found_and_the_majority_is_the_fix() {
         let found = check("misconfigured", true).found;
         let seen: Vec<_> = found.iter().map(|finding| (finding.rule.id, finding.target.as_str())).collect();
-        assert_eq!(seen, [("fw.pending", "mlx5_2"), ("fw.settings-differ", "mlx5_2"), ("fw.settings-differ", "mlx5_5")]);
+        assert_eq!(
+            seen,
+            [("fw.pending", "mlx5_2"), ("fw.settings-differ", "mlx5_2"), ("fw.settings-differ", "mlx5_5")]
+        );
         let Fix::Changes(wishes) = &found[2].fix else { panic!("{found:?}") };
         let wishes: Vec<_> = wishes.iter().map(|wish| format!("{}={}", wish.key, wish.to)).collect();
         assert_eq!(wishes, ["fw.CQE_COMPRESSION=0", "fw.ATS_ENABLED=0"]);

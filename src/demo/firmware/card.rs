@@ -21,7 +21,12 @@ impl Parameter {
     fn parse(line: &'static str) -> Option<Self> {
         let mut words = line.split_whitespace();
         let (name, default, values) = (words.next()?.to_owned(), words.next()?.parse().ok()?, words.next()?);
-        Some(Self { name, default, values: if values == "bool" { "False,True" } else { values }, marks: words.collect() })
+        Some(Self {
+            name,
+            default,
+            values: if values == "bool" { "False,True" } else { values },
+            marks: words.collect(),
+        })
     }
 
     pub fn has(&self, mark: &str) -> bool {
@@ -64,7 +69,11 @@ impl Parameter {
 }
 
 static PARAMETERS: LazyLock<Vec<Parameter>> = LazyLock::new(|| {
-    include_str!("parameters.txt").lines().filter(|line| !line.starts_with('#')).filter_map(Parameter::parse).collect()
+    include_str!("parameters.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(Parameter::parse)
+        .collect()
 });
 
 type Values = BTreeMap<String, u64>;
@@ -119,9 +128,12 @@ impl<'d> Card<'d> {
     /// Hidden ones too.
     pub fn parameters(&self) -> Vec<Parameter> {
         let ports = self.functions().map(|nic| nic.port_on_card + 1).max().unwrap_or(1);
-        let on_this_chip = PARAMETERS.iter().filter(|row| !row.has("cx8") || self.nic.device_id == CONNECTX_8);
+        let on_this_chip =
+            PARAMETERS.iter().filter(|row| !row.has("cx8") || self.nic.device_id == CONNECTX_8);
         let for_each_port = |row: &Parameter| match row.name.strip_suffix("_Pn") {
-            Some(stem) => (1..=ports).map(|port| Parameter { name: format!("{stem}_P{port}"), ..row.clone() }).collect(),
+            Some(stem) => {
+                (1..=ports).map(|port| Parameter { name: format!("{stem}_P{port}"), ..row.clone() }).collect()
+            }
             None if row.name == "NUM_OF_PF" => vec![Parameter { default: ports.into(), ..row.clone() }],
             None => vec![row.clone()],
         };
@@ -146,7 +158,11 @@ impl<'d> Card<'d> {
     }
 
     fn key(&self, parameter: &Parameter) -> String {
-        if parameter.has("pf") { format!("{}@{}", parameter.name, self.nic.address) } else { parameter.name.clone() }
+        if parameter.has("pf") {
+            format!("{}@{}", parameter.name, self.nic.address)
+        } else {
+            parameter.name.clone()
+        }
     }
 
     pub fn running(&self, parameter: &Parameter) -> u64 {
@@ -166,8 +182,10 @@ impl<'d> Card<'d> {
         if self.stored.stubborn || self.stored.next.is_empty() {
             return Ok(());
         }
-        let is_cold = |(name, _): &(String, u64)| PARAMETERS.iter().any(|row| row.name == *name && row.has("cold"));
-        let (cold, warm): (Values, Values) = std::mem::take(&mut self.stored.next).into_iter().partition(is_cold);
+        let is_cold =
+            |(name, _): &(String, u64)| PARAMETERS.iter().any(|row| row.name == *name && row.has("cold"));
+        let (cold, warm): (Values, Values) =
+            std::mem::take(&mut self.stored.next).into_iter().partition(is_cold);
         self.stored.running.extend(warm);
         self.stored.next = cold;
         self.save()

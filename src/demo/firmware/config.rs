@@ -39,7 +39,9 @@ fn row(marks: &str, parameter: &Parameter, values: &[u64]) -> String {
 
 fn visible(card: &Card, name: &str) -> Result<Parameter, String> {
     let parameter = card.find(name).ok_or_else(|| format!("Unknown Parameter: {name}"))?;
-    Some(parameter).filter(|found| card.shows(found)).ok_or_else(|| format!("The Device doesn't support {name} parameter"))
+    Some(parameter)
+        .filter(|found| card.shows(found))
+        .ok_or_else(|| format!("The Device doesn't support {name} parameter"))
 }
 
 fn query(card: &Card, names: &[&str]) -> Answer {
@@ -49,7 +51,8 @@ fn query(card: &Card, names: &[&str]) -> Answer {
     };
     let mut text = head(card, "Default         Current         Next Boot");
     for parameter in &parameters {
-        let values @ [default, running, next] = [parameter.default, card.running(parameter), card.next(parameter)];
+        let values @ [default, running, next] =
+            [parameter.default, card.running(parameter), card.next(parameter)];
         let star = if next == default && next == running { " " } else { "*" };
         text += &row(&format!("{star}{}", if parameter.has("ro") { "RO" } else { "" }), parameter, &values);
     }
@@ -82,7 +85,8 @@ fn set(card: &mut Card, assignments: &[&str]) -> io::Result<Answer> {
         )));
     }
     card.save()?;
-    let step = if changes.iter().any(|(_, parameter)| parameter.has("cold")) { "power cycle" } else { "reboot" };
+    let step =
+        if changes.iter().any(|(_, parameter)| parameter.has("cold")) { "power cycle" } else { "reboot" };
     Ok(Ok(format!(
         "{text}\n Apply new Configuration? (y/n) [n] : y\nApplying... Done!\n-I- Please {step} machine to load new configurations.\n"
     )))
@@ -90,7 +94,8 @@ fn set(card: &mut Card, assignments: &[&str]) -> io::Result<Answer> {
 
 fn backup(card: &Card, file: &Path) -> Answer {
     let changed = card.parameters().into_iter().filter(|parameter| card.next(parameter) != parameter.default);
-    let records = join(changed.map(|parameter| format!("% {}={}\n", parameter.name, card.next(&parameter))), "");
+    let records =
+        join(changed.map(|parameter| format!("% {}={}\n", parameter.name, card.next(&parameter))), "");
     if records.is_empty() {
         return Ok("Collecting...\nNo TLVs were found.\n".into());
     }

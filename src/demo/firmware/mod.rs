@@ -38,7 +38,8 @@ pub fn tool(demo: &Demo, call: &Call) -> io::Result<Finished> {
         _ => Err("no device is given".to_owned()),
     };
     let failure = if call.tool == Tool::Config { 3 } else { 1 };
-    let (status, stdout) = answer.map_or_else(|message| (failure, format!("-E- {message}\n")), |text| (0, text));
+    let (status, stdout) =
+        answer.map_or_else(|message| (failure, format!("-E- {message}\n")), |text| (0, text));
     Ok(Finished { status: Some(status), stdout, stderr: String::new() })
 }
 
@@ -61,7 +62,8 @@ fn board(card: &Card) -> String {
 fn reset(demo: &Demo, card: &mut Card, args: &[&str]) -> io::Result<Answer> {
     // The GPU hangs on the switch inside a ConnectX-8.
     let can_reset = card.nic.device_id != CONNECTX_8;
-    let (level_3, level_4) = if can_reset { ("Supported     (default)", "") } else { ("Not Supported", "     (default)") };
+    let (level_3, level_4) =
+        if can_reset { ("Supported     (default)", "") } else { ("Not Supported", "     (default)") };
     Ok(match args {
         ["q"] => Ok(format!(
             "\nReset-levels:\n{:65}-Not Supported\n{:65}-{level_3}\n{:65}-Supported{level_4}\n\n\
@@ -78,10 +80,12 @@ fn reset(demo: &Demo, card: &mut Card, args: &[&str]) -> io::Result<Answer> {
             card.load()?;
             for nic in card.functions() {
                 let names = [nic.address.to_string(), nic.device.clone(), nic.netdev.clone()];
-                let is_its = |key: &str| key.split(['/', ' ']).any(|word| names.iter().any(|name| name == word));
+                let is_its =
+                    |key: &str| key.split(['/', ' ']).any(|word| names.iter().any(|name| name == word));
                 demo.memory.forget(Lifetime::Boot, is_its)?;
             }
-            let steps = ["Sending Reset Command To Fw", "Stopping Driver", "Resetting PCI", "Starting Driver"];
+            let steps =
+                ["Sending Reset Command To Fw", "Stopping Driver", "Resetting PCI", "Starting Driver"];
             Ok(format!(
                 "\nRequested reset level for device, {}:\n\n3: Driver restart and PCI reset\nContinue with reset?[y/N] y\n\
                  {}-I- FW was loaded successfully.\n",
@@ -113,6 +117,9 @@ fn image_file(file: &Path, command: &str) -> Answer {
     match (text.strip_prefix(IMAGE_MARK), command) {
         (Some(_), "v") => Ok("\n-I- FW image verification succeeded. Image is bootable.\n".into()),
         (Some(query), _) => Ok(query.to_owned()),
-        (None, _) => Err("FW image verification failed: a simulated card takes only the images of its own backups".into()),
+        (None, _) => {
+            Err("FW image verification failed: a simulated card takes only the images of its own backups"
+                .into())
+        }
     }
 }

@@ -74,7 +74,8 @@ impl Card {
 
 /// In address order. A virtual function that was passed into this guest counts, so that it can be explained.
 pub fn cards(node: &Node) -> Vec<Card> {
-    let first = physical_functions(node).filter(|function| node.card_of(function.address) == function.address);
+    let first =
+        physical_functions(node).filter(|function| node.card_of(function.address) == function.address);
     first.map(|function| Card::around(node, function)).collect()
 }
 

@@ -38,7 +38,8 @@ fn disagree<'t>(mut cells: impl Iterator<Item = &'t Cell>) -> bool {
 
 /// Every parameter with its row in each table, in the order of first appearance.
 pub fn line_up<'t>(tables: &[&'t Table]) -> Vec<Difference<'t>> {
-    let index = |table: &&'t Table| table.parameters.iter().map(|row| (row.name.to_uppercase(), row)).collect();
+    let index =
+        |table: &&'t Table| table.parameters.iter().map(|row| (row.name.to_uppercase(), row)).collect();
     let indexes: Vec<HashMap<String, &Parameter>> = tables.iter().map(index).collect();
     let mut seen = HashSet::new();
     let rows = tables.iter().flat_map(|table| &table.parameters).filter_map(|row| {

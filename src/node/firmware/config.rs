@@ -49,7 +49,8 @@ impl Loading {
 
 pub fn query_call(card: &Card, function: PciAddress, names: &[String]) -> Call {
     let device = function.to_string();
-    let args: Vec<_> = ["-d", &device, "-e", "q"].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let args: Vec<_> =
+        ["-d", &device, "-e", "q"].into_iter().chain(names.iter().map(String::as_str)).collect();
     tool::query(Tool::Config, Some(card), &args, if names.is_empty() { FULL_QUERY } else { ONE_RECORD })
 }
 
@@ -82,7 +83,8 @@ pub fn parameter(host: &Host, card: &Card, function: PciAddress, name: &str) -> 
     let is_element = name.ends_with(']');
     let full = answers.query(function, &[]).peek(host, FRESH);
     let asked_before = answers.query(function, &names).peek(host, FRESH).is_some();
-    let is_cheaper = full.is_none() && (asked_before || answers.named_queries(host, function) < MOST_NAMED_QUERIES);
+    let is_cheaper =
+        full.is_none() && (asked_before || answers.named_queries(host, function) < MOST_NAMED_QUERIES);
     if is_element || is_cheaper {
         let found = cached(host, card, function, &names, FRESH)?.get(name).cloned();
         // A miss is checked against the full list, which may spell the name in another case.
@@ -93,7 +95,13 @@ pub fn parameter(host: &Host, card: &Card, function: PciAddress, name: &str) -> 
     Ok(cached(host, card, function, &[], FRESH)?.get(name).cloned())
 }
 
-fn cached(host: &Host, card: &Card, function: PciAddress, names: &[String], oldest: Duration) -> Reading<Arc<Table>> {
+fn cached(
+    host: &Host,
+    card: &Card,
+    function: PciAddress,
+    names: &[String],
+    oldest: Duration,
+) -> Reading<Arc<Table>> {
     let slot = cache::of(host, card.address).query(function, names);
     slot.get(host, oldest, || query(host, &query_call(card, function, names), names.len() == 1).map(Arc::new))
 }
@@ -106,7 +114,8 @@ fn query(host: &Host, call: &Call, may_lack: bool) -> Reading<Table> {
         host.pause(Duration::from_millis(300));
         finished = tool::run(host, call)?;
     }
-    if let Some(table) = tables_in(&finished.stdout).into_iter().next().filter(|_| finished.status.is_some()) {
+    if let Some(table) = tables_in(&finished.stdout).into_iter().next().filter(|_| finished.status.is_some())
+    {
         let ended_badly = (finished.status != Some(0)).then(|| "the tool ended with an error".to_owned());
         return Ok(Table { complaint: table.complaint.clone().or(ended_badly), ..table });
     }

@@ -55,7 +55,8 @@ impl Image {
 
 /// `28.9.1000` comes before `28.43.1014`. `None` for a version that is not made of numbers.
 pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
-    let numbers = |version: &str| version.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u32>>>();
+    let numbers =
+        |version: &str| version.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u32>>>();
     Some(numbers(a)?.cmp(&numbers(b)?))
 }
 
@@ -98,9 +99,13 @@ mod tests {
     #[test]
     fn a_burned_image_is_pending_until_it_runs() {
         // Synthetic.
-        let image = Image::parse("FW Version:  28.43.1014\nFW Version(Running):   28.9.1000\nPSID: N/A").unwrap();
+        let image =
+            Image::parse("FW Version:  28.43.1014\nFW Version(Running):   28.9.1000\nPSID: N/A").unwrap();
         let pending = image.pending("3c:00.0".parse().unwrap()).unwrap();
-        assert_eq!((pending.to_string().as_str(), image.psid), ("firmware version 28.9.1000 → 28.43.1014", None));
+        assert_eq!(
+            (pending.to_string().as_str(), image.psid),
+            ("firmware version 28.9.1000 → 28.43.1014", None)
+        );
     }
 
     proptest! {

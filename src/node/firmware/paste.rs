@@ -44,8 +44,10 @@ fn by_node(text: &str) -> Vec<(Option<&str>, Vec<&str>)> {
         let is_host = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         line.split_once(": ").filter(|(name, _)| is_host(name))
     }
-    let is_output = |rest: &str| heading(rest).is_some() || row(rest).is_some_and(|row| row.is_unmistakable());
-    let is_prefixed = |line: &str| field(line).is_none() && split(line).is_some_and(|(_, rest)| is_output(rest));
+    let is_output =
+        |rest: &str| heading(rest).is_some() || row(rest).is_some_and(|row| row.is_unmistakable());
+    let is_prefixed =
+        |line: &str| field(line).is_none() && split(line).is_some_and(|(_, rest)| is_output(rest));
     if !text.lines().any(is_prefixed) {
         return vec![(None, text.lines().collect())];
     }
@@ -109,7 +111,11 @@ impl Reader {
     fn row(&mut self, row: &Row) {
         use Column::{Current, Default, New, Next};
         let columns: &[Column] = match (&self.columns, row.values.len()) {
-            (Some(columns), count) if columns.len() == count && (row.is_plain() || row.has_vendors_name()) => columns,
+            (Some(columns), count)
+                if columns.len() == count && (row.is_plain() || row.has_vendors_name()) =>
+            {
+                columns
+            }
             _ if !row.is_plain() || !row.has_vendors_name() => return,
             // A paste that was cut inside a row must not shift its values to other columns.
             (Some(_), _) => return,
@@ -152,7 +158,8 @@ impl Reader {
             *known = new.or(known.take());
         }
         for parameter in block.parameters {
-            let place = *self.places.entry((index, parameter.name.to_uppercase())).or_insert(table.parameters.len());
+            let place =
+                *self.places.entry((index, parameter.name.to_uppercase())).or_insert(table.parameters.len());
             match table.parameters.get_mut(place) {
                 Some(known) => *known = parameter,
                 None => table.parameters.push(parameter),
@@ -182,7 +189,8 @@ fn heading(line: &str) -> Option<Vec<Column>> {
 fn field(line: &str) -> Option<(String, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim().to_lowercase().replace(' ', "_");
-    matches!(&*key, "device_type" | "name" | "description" | "device" | "pci_device").then(|| (key, value.trim()))
+    matches!(&*key, "device_type" | "name" | "description" | "device" | "pci_device")
+        .then(|| (key, value.trim()))
 }
 
 fn set_field(table: &mut Table, key: &str, value: &str) {
@@ -213,7 +221,9 @@ impl Row<'_> {
 
     /// Whether every value is a number, a label with its number, an array or `N/A`.
     fn is_plain(&self) -> bool {
-        self.values.iter().all(|value| Cell::parse(value).is_none_or(|cell| cell.number.is_some() || cell.is_array()))
+        self.values
+            .iter()
+            .all(|value| Cell::parse(value).is_none_or(|cell| cell.number.is_some() || cell.is_array()))
     }
 
     /// Other tools print names and numbers too, but not `True(1)`, nor these names.
@@ -221,7 +231,8 @@ impl Row<'_> {
         let labelled = |value: &&str| Cell::parse(value).is_some_and(|cell| cell.label().is_some());
         self.has_vendors_name()
             && self.is_plain()
-            && (self.values.iter().any(labelled) || ["NUM_OF_", "MAX_ACC_OUT"].iter().any(|start| self.name.starts_with(start)))
+            && (self.values.iter().any(labelled)
+                || ["NUM_OF_", "MAX_ACC_OUT"].iter().any(|start| self.name.starts_with(start)))
     }
 }
 
@@ -247,8 +258,11 @@ pub fn is_name(text: &str) -> bool {
 fn from_json(text: &str) -> Option<Vec<Table>> {
     let start = text.find('{').filter(|_| text.contains("tlv_configuration"))?;
     let mut tables = Vec::new();
-    for document in serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>().map_while(Result::ok) {
-        tables.extend(document.as_object().into_iter().flatten().filter_map(|(_, device)| json_table(device)));
+    for document in
+        serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>().map_while(Result::ok)
+    {
+        tables
+            .extend(document.as_object().into_iter().flatten().filter_map(|(_, device)| json_table(device)));
     }
     Some(tables)
 }

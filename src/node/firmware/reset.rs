@@ -35,7 +35,10 @@ impl Support {
     pub fn parse(text: &str) -> Option<Self> {
         let text = tool::without_colours(text).to_lowercase();
         if text.contains("no supported reset-level") {
-            return Some(Self { levels: [(PCI_RESET, false), (WARM_REBOOT, false)].into(), ..Self::default() });
+            return Some(Self {
+                levels: [(PCI_RESET, false), (WARM_REBOOT, false)].into(),
+                ..Self::default()
+            });
         }
         let (mut support, mut section) = (Self::default(), String::new());
         for line in text.lines().map(str::trim) {

@@ -41,11 +41,13 @@ const PER_FUNCTION: [&str; 24] = [
     "BOOT_INTERRUPT_DIS",
     "BOOT_LACP_DIS",
 ];
-const PER_FUNCTION_FAMILIES: [&str; 5] = ["BOOT_DBG_LOG", "BOOT_VLAN", "BOOT_PKEY", "UEFI_DEBUG_LOG_", "UEFI_LOG_"];
+const PER_FUNCTION_FAMILIES: [&str; 5] =
+    ["BOOT_DBG_LOG", "BOOT_VLAN", "BOOT_PKEY", "UEFI_DEBUG_LOG_", "UEFI_LOG_"];
 
 pub fn is_per_function(name: &str) -> bool {
     let has_port = name.ends_with("_P1") || name.ends_with("_P2");
-    PER_FUNCTION.contains(&name) || (!has_port && PER_FUNCTION_FAMILIES.iter().any(|start| name.starts_with(start)))
+    PER_FUNCTION.contains(&name)
+        || (!has_port && PER_FUNCTION_FAMILIES.iter().any(|start| name.starts_with(start)))
 }
 
 /// A value that the next reset or reboot puts in force.
@@ -119,7 +121,8 @@ impl Sheet {
                 self.card
             )));
         }
-        let pending: Vec<_> = self.parameters().filter_map(|(function, row)| Pending::of(function, row)).collect();
+        let pending: Vec<_> =
+            self.parameters().filter_map(|(function, row)| Pending::of(function, row)).collect();
         match &self.table.complaint {
             Some(complaint) if pending.is_empty() => {
                 Err(Reason::failed(format!("the query of {} is incomplete: {complaint}", self.card)))

@@ -12,7 +12,8 @@ pub struct Cell {
 impl Cell {
     /// `None` for `N/A`.
     pub fn parse(text: &str) -> Option<Self> {
-        let digits = text.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')).map_or(text, |parts| parts.1);
+        let digits =
+            text.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')).map_or(text, |parts| parts.1);
         let number = match digits.strip_prefix("0x").or_else(|| digits.strip_prefix("0X")) {
             Some(hex) => u64::from_str_radix(hex, 16).ok(),
             None => digits.parse().ok(),

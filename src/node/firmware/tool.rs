@@ -21,8 +21,14 @@ const LONGEST_MESSAGE: usize = 400;
 
 /// What a tool says, and what to do about it. The first that matches is used.
 const ADVICE: [(&str, &str); 12] = [
-    ("unknown parameter", "This tool does not know the name: it may be older than the firmware, so upgrade it."),
-    ("failed to find param", "This tool does not know the name: it may be older than the firmware, so upgrade it."),
+    (
+        "unknown parameter",
+        "This tool does not know the name: it may be older than the firmware, so upgrade it.",
+    ),
+    (
+        "failed to find param",
+        "This tool does not know the name: it may be older than the firmware, so upgrade it.",
+    ),
     ("doesn't support", "This card lacks the parameter, or hides it."),
     ("unknown value", "Give one of the values that the tool's `show_confs` lists."),
     ("allowed", "Give a value within the card's limit."),
@@ -161,9 +167,18 @@ mod tests {
             ("-E- Failed to find Param / TLV with name 'X' in the DB\n", "older than the firmware"),
             ("-E- The Device doesn't support X parameter\n", "lacks the parameter"),
             ("-E- Cannot set the value 2 for the parameter X: Unknown value 2\n", "show_confs"),
-            ("-E- Parameter X' value is larger than maximum allowed 127\n", "allowed 127. Give a value within"),
-            ("-E- The Parameter X has Illegal constraint.\nNote: too many vectors\n", "Note: too many vectors"),
-            ("Applying... Failed!\n-E- Failed to set t settings The erase count exceeds its limit\n", "vendor"),
+            (
+                "-E- Parameter X' value is larger than maximum allowed 127\n",
+                "allowed 127. Give a value within",
+            ),
+            (
+                "-E- The Parameter X has Illegal constraint.\nNote: too many vectors\n",
+                "Note: too many vectors",
+            ),
+            (
+                "Applying... Failed!\n-E- Failed to set t settings The erase count exceeds its limit\n",
+                "vendor",
+            ),
             ("\x1b[31m-E- Failed to open the device\x1b[0m\n", "the device. Check that `lspci`"),
             ("", "ended with status 3. Run `mlxconfig q`"),
         ] {

@@ -18,7 +18,7 @@ use crate::{
     },
     node::{
         Node,
-        firmware::{self, Card, Pending, config::Loading, reset, tool},
+        firmware::{self, Card, Cell, Pending, config::Loading, reset, tool},
     },
 };
 
@@ -41,21 +41,27 @@ impl Standing {
             return standing;
         }
         let boot = boot_id(host);
-        let awaited: Vec<_> = records.awaited.iter().filter(|awaited| standing.still_awaits(awaited)).collect();
+        let awaited: Vec<_> =
+            records.awaited.iter().filter(|awaited| standing.still_awaits(awaited)).collect();
         let loading = awaited.iter().map(|awaited| awaited.loading).max();
         let is_reset_here = |attempt: &&Attempt| {
-            attempt.step == Activation::FwReset && attempt.boot == boot && attempt.cards.contains(&card.address)
+            attempt.step == Activation::FwReset
+                && attempt.boot == boot
+                && attempt.cards.contains(&card.address)
         };
         let last_reset = records.attempts.iter().rfind(is_reset_here).map(|attempt| &attempt.outcome);
         let support = reset::support(host, card);
         let power = if awaited.iter().any(|awaited| awaited.boot != boot) {
             Some("a reboot did not load them")
+        } else if awaited.iter().any(|awaited| awaited.was_reset) {
+            Some("a firmware reset did not load them")
         } else if loading == Some(Loading::PowerCycle) {
-            // Only a reset leaves the value behind together with this demand.
-            let was_reset = awaited.iter().any(|awaited| awaited.next.is_some()) && last_reset == Some(&Outcome::Done);
-            Some(if was_reset { "a firmware reset did not load them" } else { "the tool asked for a power cycle" })
+            Some("the tool asked for a power cycle")
         } else {
-            support.as_ref().is_ok_and(reset::Support::needs_power_cycle).then_some("the card supports no reset")
+            support
+                .as_ref()
+                .is_ok_and(reset::Support::needs_power_cycle)
+                .then_some("the card supports no reset")
         };
         let functions = card.virtual_functions(node);
         standing.no_reset = match (power, support, last_reset) {
@@ -63,12 +69,18 @@ impl Standing {
             (_, _, Some(Outcome::Failed(_))) => Some("one has failed since this boot".to_owned()),
             (_, _, Some(Outcome::Started)) => Some("one was started and has not ended".to_owned()),
             (_, Err(reason), _) => Some(reason.detail.trim_end_matches('.').to_owned()),
-            (_, Ok(support), _) if !support.can_reset() => Some("the card does not support one now".to_owned()),
+            (_, Ok(support), _) if !support.can_reset() => {
+                Some("the card does not support one now".to_owned())
+            }
             _ => (functions > 0).then(|| {
-                format!("its {} must be removed first, with sriov.vfs=0", count(functions, "virtual function"))
+                format!(
+                    "its {} must be removed first, with sriov.vfs=0",
+                    count(functions, "virtual function")
+                )
             }),
         };
-        let in_dpu_mode = (loading == Some(Loading::ResetOnly)).then_some("a BlueField in DPU mode does not restart with its host");
+        let in_dpu_mode = (loading == Some(Loading::ResetOnly))
+            .then_some("a BlueField in DPU mode does not restart with its host");
         standing.no_reboot = power.or(in_dpu_mode).map(str::to_owned);
         standing
     }
@@ -80,7 +92,8 @@ impl Standing {
 
     fn still_awaits(&self, awaited: &Awaited) -> bool {
         let is_it = |pending: &Pending| {
-            pending.name == awaited.name && awaited.next.as_ref().is_none_or(|next| *next == pending.next)
+            let values = Cell::parse(&pending.next).zip(Cell::parse(&awaited.next));
+            pending.name == awaited.name && values.is_some_and(|(a, b)| a.same_as(&b))
         };
         awaited.card == self.card.address && self.waiting().iter().any(is_it)
     }
@@ -113,7 +126,11 @@ impl Standing {
             (Err(reason), _) => format!("{name} could not be verified: {reason}"),
             (_, None) => format!("{name} runs its next-boot values."),
             (Ok(pending), Some(Activation::PowerCycle)) => {
-                format!("{} Pending: {}.", self.obstacle(Activation::Reboot).unwrap_or_default(), join(pending, ", "))
+                format!(
+                    "{} Pending: {}.",
+                    self.obstacle(Activation::Reboot).unwrap_or_default(),
+                    join(pending, ", ")
+                )
             }
             (Ok(pending), Some(step)) => format!("{name} waits for a {step}: {}.", join(pending, ", ")),
         }
@@ -123,7 +140,7 @@ impl Standing {
 /// Reads the cards afresh, and closes the records of what is now running.
 pub fn verify(desk: &Desk, node: &Node, cards: &[Card]) -> anyhow::Result<Vec<Standing>> {
     firmware::forget(desk.host);
-    let records = Records::load(desk.store).or_else(|error| if desk.host.is_privileged() { Err(error) } else { Ok(Records::default()) })?;
+    let records = Records::visible(desk.host, desk.store)?;
     let standings = firmware::in_parallel(cards, |card| Standing::read(desk.host, node, card, &records));
     settle(desk, node, &records, &standings)?;
     Ok(standings)
@@ -131,7 +148,8 @@ pub fn verify(desk: &Desk, node: &Node, cards: &[Card]) -> anyhow::Result<Vec<St
 
 /// Forgets those of `seen`, the records from before the cards were read, that `standings` have fulfilled.
 pub fn settle(desk: &Desk, node: &Node, seen: &Records, standings: &[Standing]) -> anyhow::Result<()> {
-    let read = |card| standings.iter().find(|standing| standing.card.address == card && standing.pending.is_ok());
+    let read =
+        |card| standings.iter().find(|standing| standing.card.address == card && standing.pending.is_ok());
     let is_gone = |card| node.pci.get(card).is_none();
     let is_done = |awaited: &&Awaited| {
         is_gone(awaited.card) || read(awaited.card).is_some_and(|standing| !standing.still_awaits(awaited))
@@ -170,7 +188,12 @@ pub fn candidates(standings: &[Standing], step: Activation) -> anyhow::Result<Ve
 
 /// Resets these cards one by one, or reboots for them. `starting` hears of each reset. An error means
 /// that a step was refused or failed; later cards are then left alone.
-pub fn take(desk: &Desk, step: Activation, addresses: &[PciAddress], starting: &mut dyn FnMut(&Card)) -> anyhow::Result<()> {
+pub fn take(
+    desk: &Desk,
+    step: Activation,
+    addresses: &[PciAddress],
+    starting: &mut dyn FnMut(&Card),
+) -> anyhow::Result<()> {
     desk.host.ensure_writable()?;
     let _only_writer = desk.exclusive()?;
     let node = Node::discover(desk.host);
@@ -193,36 +216,49 @@ fn reboot(host: &Host) -> Reading<()> {
     let call = Call { tool: Tool::Systemctl, args, card: None, changes: true, limit: Duration::from_mins(2) };
     let finished = tool::run(host, &call)?;
     // The shutdown may end systemctl before it ends by itself.
-    if finished.status.is_none_or(|status| status == 0) { Ok(()) } else { Err(tool::failure(host, &call, &finished)) }
+    if finished.status.is_none_or(|status| status == 0) {
+        Ok(())
+    } else {
+        Err(tool::failure(host, &call, &finished))
+    }
 }
 
 /// The record is on disk before the step begins, as a reboot may leave no time afterwards.
-fn attempt(desk: &Desk, step: Activation, standings: &[&Standing], act: impl FnOnce() -> Reading<()>) -> anyhow::Result<()> {
-    let (boot, cards) = (boot_id(desk.host), standings.iter().map(|standing| standing.card.address).collect());
-    let await_all = |records: &mut Records, loading| {
+fn attempt(
+    desk: &Desk,
+    step: Activation,
+    standings: &[&Standing],
+    act: impl FnOnce() -> Reading<()>,
+) -> anyhow::Result<()> {
+    let (boot, cards) =
+        (boot_id(desk.host), standings.iter().map(|standing| standing.card.address).collect());
+    let await_all = |records: &mut Records, was_reset| {
         for standing in standings {
             for pending in standing.waiting() {
-                let (card, name, next) = (standing.card.address, pending.name.clone(), Some(pending.next.clone()));
-                let said = records.awaited.iter().find(|known| known.card == card && known.name == name);
-                let loading = said.filter(|said| standing.still_awaits(said)).map_or(loading, |said| said.loading.max(loading));
-                records.put(Awaited { card, name, next, boot: boot.clone(), loading });
+                let (card, name, next) = (standing.card.address, pending.name.clone(), pending.next.clone());
+                let said =
+                    records.awaited.iter().find(|known| known.name == name && standing.still_awaits(known));
+                let loading = said.map_or(Loading::ResetOrReboot, |said| said.loading);
+                records.put(Awaited { card, name, next, boot: boot.clone(), loading, was_reset });
             }
         }
     };
     let (time, user) = (desk.host.now(), desk.user.to_owned());
-    let started = Attempt { time, user, boot: boot.clone(), step, cards, outcome: Outcome::Started, verified: false };
+    let started =
+        Attempt { time, user, boot: boot.clone(), step, cards, outcome: Outcome::Started, verified: false };
     Records::change(desk.store, |records| {
-        await_all(records, Loading::ResetOrReboot);
+        await_all(records, false);
         records.attempts.push(started);
     })
     .with_context(|| format!("the {step} was not started, as it cannot be recorded"))?;
     let result = act();
     Records::change(desk.store, |records| {
         if result.is_ok() && step == Activation::FwReset {
-            await_all(records, Loading::PowerCycle);
+            await_all(records, true);
         }
         if let Some(attempt) = records.attempts.last_mut() {
-            attempt.outcome = result.clone().map_or_else(|reason| Outcome::Failed(reason.detail), |()| Outcome::Done);
+            attempt.outcome =
+                result.clone().map_or_else(|reason| Outcome::Failed(reason.detail), |()| Outcome::Done);
         }
     })?;
     result.with_context(|| format!("the {step} failed"))

@@ -41,7 +41,10 @@ impl FirmwareDriver {
     fn parameter(&self, at: &Place) -> Reading<Parameter> {
         let parameter = self.look_up(at)?.ok_or_else(|| self.why_absent(at))?;
         if parameter.is_array() {
-            return Err(Reason::unsupported(format!("it is an array. Name one element, as in {}[0].", key(&self.name))));
+            return Err(Reason::unsupported(format!(
+                "it is an array. Name one element, as in {}[0].",
+                key(&self.name)
+            )));
         }
         Ok(parameter)
     }
@@ -52,7 +55,8 @@ impl FirmwareDriver {
         if let Some(complaint) = &table.complaint {
             return Reason::failed(format!("the card's query is incomplete: {complaint}"));
         }
-        let gate = rules::gates(&self.name).into_iter().find_map(|(name, open)| Some((table.get(&name)?, open)));
+        let gate =
+            rules::gates(&self.name).into_iter().find_map(|(name, open)| Some((table.get(&name)?, open)));
         Reason::unsupported(match gate {
             Some((gate, open)) if gate.next_number() != Some(open) => {
                 format!("it is hidden until {}={open}, which setting it stages first.", gate.name)
@@ -78,13 +82,18 @@ impl FirmwareDriver {
 
     fn number(&self, value: &Value) -> Reading<u64> {
         self.refuse_show_only().map_err(Reason::denied)?;
-        value.number().ok_or_else(|| Reason::unsupported(format!("only numbers are written, and `{value}` is none")))
+        value
+            .number()
+            .ok_or_else(|| Reason::unsupported(format!("only numbers are written, and `{value}` is none")))
     }
 
     /// The number of a label that we do not know, from the card's own output.
     fn resolve(&self, at: &Place, label: &str) -> Result<Value, String> {
-        let parameter = self.parameter(at).map_err(|reason| format!("{} cannot be set: {reason}", key(&self.name)))?;
-        let cell = parameter.cells().find(|cell| cell.label().is_some_and(|known| known.eq_ignore_ascii_case(label)));
+        let parameter =
+            self.parameter(at).map_err(|reason| format!("{} cannot be set: {reason}", key(&self.name)))?;
+        let cell = parameter
+            .cells()
+            .find(|cell| cell.label().is_some_and(|known| known.eq_ignore_ascii_case(label)));
         cell.map(value).ok_or_else(|| {
             format!(
                 "rdmatune does not know which number `{label:.40}` is for {}. Give the number; `mlxconfig show_confs` lists them.",
@@ -100,7 +109,10 @@ impl FirmwareDriver {
             labels.iter().any(|(number, label)| cell.label() == Some(label) && cell.number != Some(*number))
         };
         parameter.cells().find(is_odd).map_or(Ok(()), |cell| {
-            Err(format!("this tool numbers the values of {} in another way ({cell}). Upgrade it first.", self.name))
+            Err(format!(
+                "this tool numbers the values of {} in another way ({cell}). Upgrade it first.",
+                self.name
+            ))
         })
     }
 }
@@ -108,7 +120,9 @@ impl FirmwareDriver {
 impl Driver for FirmwareDriver {
     fn read(&self, at: &Place) -> Reading<Value> {
         let next = self.parameter(at)?.next;
-        next.as_ref().map(value).ok_or_else(|| Reason::unsupported("the card gives no value for its next boot"))
+        next.as_ref()
+            .map(value)
+            .ok_or_else(|| Reason::unsupported("the card gives no value for its next boot"))
     }
 
     fn stored(&self, at: &Place) -> Option<Stored> {
@@ -123,7 +137,7 @@ impl Driver for FirmwareDriver {
         let (number, (card, function)) = (self.number(value)?, locate(at)?);
         let name = self.parameter(at).map_or_else(|_| self.name.clone(), |parameter| parameter.name);
         let loading = config::set(at.host, &card, function, &name, number)?;
-        records::note_write(at.host, card.address, &name, loading);
+        records::note_write(at.host, card.address, &name, number, loading);
         Ok(())
     }
 
@@ -140,12 +154,14 @@ impl Driver for FirmwareDriver {
         }
         let gates = rules::gates(&self.name);
         // A value that holds, or that turns the parameter off, needs no gate. A failure is reported by `read`.
-        let is_needless = |found: Parameter| wish.to == Value::Number(0) || found.next_number() == wish.to.number();
+        let is_needless =
+            |found: Parameter| wish.to == Value::Number(0) || found.next_number() == wish.to.number();
         if gates.is_empty() || self.look_up(at).map_or(true, |found| found.is_some_and(is_needless)) {
             return Ok(vec![wish]);
         }
         let is_closed = |(gate, open): &(String, u64)| {
-            card_wide(at, &card, gate).is_ok_and(|row| row.is_some_and(|row| row.next_number() != Some(*open)))
+            card_wide(at, &card, gate)
+                .is_ok_and(|row| row.is_some_and(|row| row.next_number() != Some(*open)))
         };
         let holder = Target::function(at.node, card.address);
         let opening = gates.into_iter().filter(is_closed);
@@ -178,11 +194,17 @@ impl Driver for FirmwareDriver {
                 ));
             }
             if parameter.next_number().is_none() {
-                return Err(format!("{} does not hold a number, so rdmatune could not undo a change. Use mlxconfig.", step.key));
+                return Err(format!(
+                    "{} does not hold a number, so rdmatune could not undo a change. Use mlxconfig.",
+                    step.key
+                ));
             }
             self.check_numbering(&parameter)?;
             if parameter.running.is_some_and(|running| running.number == Some(number)) {
-                step.notes.push(format!("{} runs with {number} already: this takes back a pending change.", step.key));
+                step.notes.push(format!(
+                    "{} runs with {number} already: this takes back a pending change.",
+                    step.key
+                ));
             }
         }
         if known::find(&self.name).is_none() {

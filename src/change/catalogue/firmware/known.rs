@@ -86,7 +86,13 @@ const fn flag(name: &'static str, risk: Risk, help: &'static str) -> Known {
     choice(name, BOOLEAN, risk, help)
 }
 
-const fn number(name: &'static str, (least, most): (u64, u64), unit: &'static str, risk: Risk, help: &'static str) -> Known {
+const fn number(
+    name: &'static str,
+    (least, most): (u64, u64),
+    unit: &'static str,
+    risk: Risk,
+    help: &'static str,
+) -> Known {
     Known { name, takes: Takes::Between(least, most), unit, risk, help }
 }
 
@@ -212,5 +218,8 @@ pub fn split_port(name: &str) -> (&str, &str) {
 pub fn find(name: &str) -> Option<(usize, Group, &'static Known)> {
     let (stem, port) = split_port(name);
     let matches = |known: &Known| known.name == stem && known.is_per_port() != port.is_empty();
-    all().enumerate().find(|(_, (_, known))| matches(known)).map(|(place, (group, known))| (place, group, known))
+    all()
+        .enumerate()
+        .find(|(_, (_, known))| matches(known))
+        .map(|(place, (group, known))| (place, group, known))
 }

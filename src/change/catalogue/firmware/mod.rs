@@ -41,7 +41,9 @@ pub fn settings() -> Vec<Setting> {
 /// Any other `fw.NAME`. The error says why a name is refused, and what is true instead.
 pub fn other(name: &str) -> anyhow::Result<Setting> {
     if let Some(truth) = rules::invented(name) {
-        bail!("there is no firmware parameter {name}: guides recommend it, but it does not exist on any card. {truth}");
+        bail!(
+            "there is no firmware parameter {name}: guides recommend it, but it does not exist on any card. {truth}"
+        );
     }
     ensure!(
         config::is_name(name),
@@ -67,7 +69,9 @@ pub fn is_writable(key: &str) -> bool {
 pub fn reachable(node: &Node, targets: &[Target]) -> anyhow::Result<Vec<Target>> {
     let obstacle = |target: &Target| match target.pci() {
         Some(address) => Card::of(node, address).err().map(|reason| reason.detail),
-        None => Some(format!("{target} is not on a PCI card, so it has no firmware settings. Name a port of one, or `all`.")),
+        None => Some(format!(
+            "{target} is not on a PCI card, so it has no firmware settings. Name a port of one, or `all`."
+        )),
     };
     let reached: Vec<_> = targets.iter().filter(|target| obstacle(target).is_none()).cloned().collect();
     match targets.iter().find_map(obstacle) {
@@ -78,7 +82,8 @@ pub fn reachable(node: &Node, targets: &[Target]) -> anyhow::Result<Vec<Target>>
 
 /// The parameters that this card would report if their gate were open.
 pub fn hidden(table: &Table) -> Vec<&'static str> {
-    let is_closed = |(gate, open): &(String, u64)| table.get(gate).is_some_and(|row| row.next_number() != Some(*open));
+    let is_closed =
+        |(gate, open): &(String, u64)| table.get(gate).is_some_and(|row| row.next_number() != Some(*open));
     let names = known::all().map(|(_, known)| known.name);
     names.filter(|name| table.get(name).is_none() && rules::gates(name).iter().any(is_closed)).collect()
 }
@@ -134,8 +139,7 @@ impl About {
     }
 }
 
-const UNKNOWN_HELP: &str =
-    "rdmatune has no help for this parameter and cannot judge a value. Look it up with `mlxconfig show_confs` first.";
+const UNKNOWN_HELP: &str = "rdmatune has no help for this parameter and cannot judge a value. Look it up with `mlxconfig show_confs` first.";
 
 fn setting(name: &str) -> Setting {
     let about = About::of(name);
@@ -157,7 +161,8 @@ fn setting(name: &str) -> Setting {
 
 /// A bare label stays text until the card's own output gives it a number.
 fn any_value(text: &str) -> Result<Value, String> {
-    let boolean = BOOLEAN.iter().find(|(_, label)| label.eq_ignore_ascii_case(text)).map(|(number, _)| *number);
+    let boolean =
+        BOOLEAN.iter().find(|(_, label)| label.eq_ignore_ascii_case(text)).map(|(number, _)| *number);
     match boolean.or_else(|| Cell::parse(text)?.number) {
         Some(number) => Ok(Value::Number(number)),
         None if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {

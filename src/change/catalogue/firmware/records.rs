@@ -28,10 +28,12 @@ pub fn boot_id(host: &Host) -> Option<String> {
 pub struct Awaited {
     pub card: PciAddress,
     pub name: String,
-    /// As the tool prints it. `None` for whatever rdmatune wrote last.
-    pub next: Option<String>,
+    /// A number, or a value as the tool prints it.
+    pub next: String,
     pub boot: Option<String>,
     pub loading: Loading,
+    /// Whether a firmware reset has run to its end since.
+    pub was_reset: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +87,11 @@ impl Records {
         serde_json::from_slice(&bytes).with_context(damaged)
     }
 
+    /// The folder is closed to other users than root, who cannot ask a card either.
+    pub fn visible(host: &Host, store: &Store) -> anyhow::Result<Self> {
+        if host.is_privileged() { Self::load(store) } else { Ok(Self::default()) }
+    }
+
     pub fn change(store: &Store, change: impl FnOnce(&mut Self)) -> anyhow::Result<()> {
         let guard = store.append(LOCK)?;
         guard.lock()?;
@@ -111,14 +118,16 @@ impl Records {
 #[derive(Default)]
 struct Unsaved(Mutex<Vec<Awaited>>);
 
-pub(super) fn note_write(host: &Host, card: PciAddress, name: &str, loading: Loading) {
-    let awaited = Awaited { card, name: name.to_owned(), next: None, boot: boot_id(host), loading };
+pub(super) fn note_write(host: &Host, card: PciAddress, name: &str, value: u64, loading: Loading) {
+    let (name, next) = (name.to_owned(), value.to_string());
+    let awaited = Awaited { card, name, next, boot: boot_id(host), loading, was_reset: false };
     host.memo::<Unsaved>().0.lock().unwrap_or_else(PoisonError::into_inner).push(awaited);
 }
 
 /// Saves what the tool said of each write. The writing process calls it when a plan's writes are over.
 pub fn save_writes(host: &Host, store: &Store) -> anyhow::Result<()> {
-    let writes = std::mem::take(&mut *host.memo::<Unsaved>().0.lock().unwrap_or_else(PoisonError::into_inner));
+    let writes =
+        std::mem::take(&mut *host.memo::<Unsaved>().0.lock().unwrap_or_else(PoisonError::into_inner));
     if writes.is_empty() {
         return Ok(());
     }

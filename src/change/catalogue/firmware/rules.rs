@@ -61,8 +61,12 @@ pub fn consequence(name: &str, value: u64) -> Option<&'static str> {
         }
         ("ROCE_CONTROL", 1) => "ROCE_CONTROL=1 turns RoCE off. The value that turns it on is 2.",
         ("NUM_OF_PF", _) => "With too few physical functions, ports disappear from the host.",
-        ("NUM_OF_VFS", 1..) => "NUM_OF_VFS is only a limit: sriov.vfs creates the functions once it is in force.",
-        ("SAFE_MODE_ENABLE", 0) => "Without safe mode, a card whose settings stop the boot does not recover by itself.",
+        ("NUM_OF_VFS", 1..) => {
+            "NUM_OF_VFS is only a limit: sriov.vfs creates the functions once it is in force."
+        }
+        ("SAFE_MODE_ENABLE", 0) => {
+            "Without safe mode, a card whose settings stop the boot does not recover by itself."
+        }
         _ => return None,
     })
 }

@@ -45,7 +45,10 @@ fn take(demo: &Simulation, name: &str, step: Activation) -> anyhow::Result<()> {
 fn a_card_is_written_once_and_a_function_each() {
     let demo = Simulation::of("socket-direct");
     let steps = |assignment| plan(&demo, "all", assignment).unwrap().steps.len();
-    assert_eq!(["fw.NUM_OF_VFS=16", "fw.link_type_p2=ib", "fw.PCI_WR_ORDERING=FORCE_RELAX"].map(steps), [4, 4, 16]);
+    assert_eq!(
+        ["fw.NUM_OF_VFS=16", "fw.link_type_p2=ib", "fw.PCI_WR_ORDERING=FORCE_RELAX"].map(steps),
+        [4, 4, 16]
+    );
 }
 
 #[test]
@@ -125,7 +128,9 @@ fn a_change_behind_our_back_shows_within_a_minute() {
 fn either_step_loads_a_change_and_closes_its_record() {
     for step in [Activation::FwReset, Activation::Reboot] {
         let demo = Simulation::of("roce");
-        assert!(take(&demo, "mlx5_0", step).unwrap_err().to_string().contains("no firmware change is pending"));
+        assert!(
+            take(&demo, "mlx5_0", step).unwrap_err().to_string().contains("no firmware change is pending")
+        );
         apply(&demo, "mlx5_0", "fw.NUM_OF_VFS=16");
         take(&demo, "mlx5_0", step).unwrap();
         assert_eq!(standing(&demo, "mlx5_0").pending, Ok(vec![]));
@@ -141,7 +146,10 @@ fn a_step_that_did_not_help_is_never_offered_again() {
         apply(&demo, "mlx5_6", "fw.NUM_OF_VFS=16");
         take(&demo, "mlx5_6", step).unwrap();
         let account = standing(&demo, "mlx5_6").account();
-        assert!(account.contains(&format!("needs a power cycle for its changes: a {step} did not load")), "{account}");
+        assert!(
+            account.contains(&format!("needs a power cycle for its changes: a {step} did not load")),
+            "{account}"
+        );
         for again in [Activation::FwReset, Activation::Reboot] {
             assert!(take(&demo, "mlx5_6", again).unwrap_err().to_string().contains("power cycle"));
         }
@@ -155,5 +163,8 @@ fn the_tools_demand_for_a_power_cycle_is_kept() {
     let mut written = plan(&demo, "mlx5_0", "fw.NUM_OF_PF=2").unwrap();
     apply(&demo, "mlx5_0", "fw.NUM_OF_PF=2");
     super::records::amend(&demo.store, &demo.node(), &mut written);
-    assert_eq!((written.activation(), standing(&demo, "mlx5_0").step()), (Activation::PowerCycle, Some(Activation::PowerCycle)));
+    assert_eq!(
+        (written.activation(), standing(&demo, "mlx5_0").step()),
+        (Activation::PowerCycle, Some(Activation::PowerCycle))
+    );
 }

@@ -5,6 +5,7 @@
 mod drift;
 pub mod finding;
 pub mod firmware;
+pub mod nccl;
 mod nic;
 mod qos;
 mod tuning;
@@ -54,7 +55,7 @@ pub struct Family {
 }
 
 fn families() -> impl Iterator<Item = &'static Family> {
-    [nic::FAMILIES, tuning::FAMILIES, qos::FAMILIES, firmware::FAMILIES, drift::FAMILIES]
+    [nic::FAMILIES, tuning::FAMILIES, qos::FAMILIES, firmware::FAMILIES, nccl::FAMILIES, drift::FAMILIES]
         .into_iter()
         .flatten()
 }

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use serde_json::json;
 
-use super::{bench, output::Report, qos, topo};
+use super::{bench, cluster, output::Report, qos, topo};
 use crate::{
     change::{
         journal::EntryId,
@@ -31,6 +31,8 @@ pub enum Kind {
     Qos(qos::Export),
     #[command(flatten)]
     Bench(bench::Export),
+    #[command(flatten)]
+    Cluster(cluster::Export),
 }
 
 /// Which plan. With none given, the one that is staged in the console.
@@ -101,6 +103,7 @@ pub fn run(workspace: &Workspace, kind: Kind) -> anyhow::Result<Report> {
         }
         Kind::Topology(kind) => topo::export(workspace, kind),
         Kind::Qos(kind) => qos::export(workspace, kind),
+        Kind::Cluster(kind) => cluster::export(workspace, kind),
         Kind::Bench(kind) => bench::export(workspace, kind),
     };
     report.map(Report::verbatim)

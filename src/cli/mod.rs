@@ -2,6 +2,7 @@
 
 mod bench;
 mod change;
+mod cluster;
 mod demo;
 mod export;
 mod firmware;
@@ -15,6 +16,7 @@ mod show;
 mod table;
 mod topo;
 mod triage;
+mod wizard;
 
 use std::process::ExitCode;
 
@@ -62,6 +64,10 @@ enum Command {
     Bench(bench::Command),
     #[command(flatten)]
     Observe(observe::Command),
+    #[command(flatten)]
+    Wizard(wizard::Command),
+    #[command(flatten)]
+    Cluster(cluster::Command),
     /// Print something to hand on
     #[command(subcommand)]
     Export(export::Kind),
@@ -106,6 +112,8 @@ fn run(command: Option<Command>, options: &Options) -> anyhow::Result<Option<Rep
         Command::Qos(command) => return qos::run(options, command),
         Command::Bench(command) => return bench::run(options, command),
         Command::Observe(command) => return observe::run(options, command),
+        Command::Wizard(command) => return wizard::run(options, command),
+        Command::Cluster(command) => return cluster::run(options, command),
         Command::Export(kind) => export::run(&open()?, kind)?,
         Command::Demo(command) => demo::run(options.setup(), &command)?,
         Command::Internal { task } => return isolated::serve(&task).map(|()| None),

@@ -2,9 +2,11 @@
 
 pub mod bench;
 pub mod burnin;
+pub mod cluster;
 pub mod entries;
 pub mod graph;
 pub mod ports;
 pub mod qos;
 pub mod script;
 pub mod triage;
+pub mod wizard;

@@ -38,7 +38,7 @@ actions! {
     RollBack     "roll-back"     [Plan] "roll back" true "Preview the undo of the selected entry";
     Resume       "resume"        [Plan] "finish" true "Preview what is left of a half-done entry";
     Apply        "apply"         [Plan] "apply" true "Apply the plan, after asking";
-    Activate     "activate"      [Firmware, Plan] "activate" true "Reset the firmware or reboot, after asking";
+    Activate     "activate"      [Firmware, Plan, Wizard] "activate" true "Reset the firmware or reboot, after asking";
     Cancel       "cancel"        [] "cancel" true "Stop the running benchmark";
     Demo         "demo"          [] "demo" true "Open a simulated node";
     Up           "up"            [] "move" true "Move up";
@@ -46,9 +46,12 @@ actions! {
     Left         "left"          [] "move" true "Move left";
     Right        "right"         [] "move" true "Move right";
     Open         "open"          [] "edit" true "Edit or open what is selected";
+    NextStep     "next-step"     [Wizard] "next" true "Accept this step and go on";
+    PreviousStep "previous-step" [Wizard] "back" true "Go back a step";
+    SkipStep     "skip-step"     [Wizard] "skip" true "Go on without this step";
     Fix          "fix"           [Overview] "fix" true "Stage the selected finding's fix";
-    Start        "start"         [BurnIn] "start" true "Start a burn-in";
-    Stop         "stop"          [BurnIn] "stop" true "Stop the burn-in, after asking";
+    Start        "start"         [BurnIn, Mesh, Wizard] "start" true "Start what this tab runs";
+    Stop         "stop"          [BurnIn, Mesh, Wizard] "stop" true "Stop what this tab runs";
     NextView     "view"          [] "view" true "Show this tab's next view";
     Matrix       "matrix"        [Topology] "matrix" true "Switch between the graph and the matrix";
     Mark         "mark"          [Topology, Bench] "mark" true "Mark a device for its path, or a result to overlay";
@@ -89,6 +92,8 @@ actions! {
     Bench        "bench"         [] "Bench" false "Go to the Bench tab";
     BurnIn       "burn-in"       [] "Burn-in" false "Go to the Burn-in tab";
     Plan         "plan"          [] "Plan" false "Go to the Plan tab";
+    Wizard       "wizard"        [] "Wizard" false "Set this node up, step by step";
+    Mesh         "mesh"          [] "Mesh" false "Test every pair of many nodes";
     NextTab      "next-tab"      [] "tab" false "Go to the next tab";
     PreviousTab  "previous-tab"  [] "tab" false "Go to the previous tab";
     Redraw       "redraw"        [] "redraw" false "Draw the screen afresh";

@@ -35,8 +35,12 @@ pub struct App {
 impl App {
     pub fn start(mut state: State, keymap: Keymap) -> (Self, Vec<Effect>) {
         state.run(Job::Change(change::Job::Restore));
+        let mut panes = Tab::ALL.map(panes::for_tab);
+        for pane in &mut panes {
+            pane.started(&mut state);
+        }
         let effects = std::mem::take(&mut state.effects);
-        (Self { state, keymap, panes: Tab::ALL.map(panes::for_tab).into() }, effects)
+        (Self { state, keymap, panes: panes.into() }, effects)
     }
 
     pub fn pane(&self) -> &dyn Pane {

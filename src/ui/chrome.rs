@@ -101,9 +101,18 @@ fn status(state: &State, look: &Look) -> Option<Span<'static>> {
 }
 
 fn tab_line(app: &App, look: &Look, area: Rect, buffer: &mut Buffer) {
-    let spans = Tab::ALL.into_iter().flat_map(|tab| {
+    let current = app.state.tab;
+    let numbered = &Tab::ALL[..Tab::NUMBERED];
+    let shown = if area.width >= super::widgets::WIDE {
+        &Tab::ALL[..]
+    } else if numbered.contains(&current) {
+        numbered
+    } else {
+        &[Tab::Overview, Tab::Plan, Tab::Wizard, Tab::Mesh]
+    };
+    let spans = shown.iter().copied().flat_map(|tab| {
         let (key, name) = (app.keymap.name(tab.action()), tab.action().about().label);
-        if tab == app.state.tab {
+        if tab == current {
             vec![look.span(Role::CurrentTab, format!("[{key} {name}]"))]
         } else {
             vec![look.span(Role::Key, format!(" {key} ")), look.span(Role::Dim, format!("{name} "))]

@@ -12,10 +12,12 @@ pub enum Tab {
     Bench,
     BurnIn,
     Plan,
+    Wizard,
+    Mesh,
 }
 
 impl Tab {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Overview,
         Self::Topology,
         Self::Firmware,
@@ -24,7 +26,12 @@ impl Tab {
         Self::Bench,
         Self::BurnIn,
         Self::Plan,
+        Self::Wizard,
+        Self::Mesh,
     ];
+
+    /// Those in the tab line. The others are jobs of their own, with a letter for a key.
+    pub const NUMBERED: usize = 8;
 
     /// The action that opens it, whose label is its name.
     pub fn action(self) -> Action {
@@ -37,6 +44,8 @@ impl Tab {
             Self::BurnIn => Action::BurnIn,
             Self::Bench => Action::Bench,
             Self::Plan => Action::Plan,
+            Self::Wizard => Action::Wizard,
+            Self::Mesh => Action::Mesh,
         }
     }
 
@@ -45,10 +54,10 @@ impl Tab {
     }
 
     pub fn next(self) -> Self {
-        Self::ALL[(self as usize + 1) % Self::ALL.len()]
+        Self::ALL[(self as usize + 1) % Self::NUMBERED]
     }
 
     pub fn previous(self) -> Self {
-        Self::ALL[(self as usize + Self::ALL.len() - 1) % Self::ALL.len()]
+        Self::ALL[(self as usize + Self::NUMBERED - 1) % Self::NUMBERED]
     }
 }

@@ -8,10 +8,12 @@ pub mod change;
 pub mod check;
 pub mod firmware;
 pub mod isolated;
+pub mod mesh;
 mod node;
 pub mod observe;
 pub mod qos;
 pub mod sampler;
+pub mod wizard;
 pub mod workspace;
 
 use std::{
@@ -34,6 +36,8 @@ pub enum Job {
     Firmware(firmware::Job),
     Qos(qos::Job),
     Observe(observe::Job),
+    Wizard(wizard::Job),
+    Mesh(mesh::Job),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +49,8 @@ pub enum Event {
     Firmware(firmware::Event),
     Qos(qos::Event),
     Observe(observe::Event),
+    Wizard(wizard::Event),
+    Mesh(mesh::Event),
 }
 
 /// Jobs of one area are cancelled together.
@@ -56,6 +62,8 @@ pub enum Area {
     Firmware,
     Qos,
     Observe,
+    Wizard,
+    Mesh,
 }
 
 impl Job {
@@ -63,6 +71,9 @@ impl Job {
         match self {
             Self::Change(_) => Area::Change,
             Self::Bench(_) => Area::Bench,
+            Self::Wizard(_) => Area::Wizard,
+            Self::Mesh(_) => Area::Mesh,
+
             Self::Check(_) => Area::Check,
             Self::Firmware(_) => Area::Firmware,
             Self::Qos(_) => Area::Qos,
@@ -78,6 +89,8 @@ impl Job {
             Self::Firmware(job) => job.run(workspace, stop, &mut |event| emit(Event::Firmware(event))),
             Self::Qos(job) => job.run(workspace, stop, &mut |event| emit(Event::Qos(event))),
             Self::Observe(job) => job.run(workspace, stop, &mut |event| emit(Event::Observe(event))),
+            Self::Wizard(job) => job.run(workspace, stop, &mut |event| emit(Event::Wizard(event))),
+            Self::Mesh(job) => job.run(workspace, stop, &mut |event| emit(Event::Mesh(event))),
         }
     }
 }

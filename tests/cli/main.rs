@@ -3,6 +3,7 @@
 
 mod changing;
 mod checking;
+mod cluster;
 mod firmware;
 mod looking;
 mod measuring;
@@ -11,3 +12,4 @@ mod profiles;
 mod qos;
 mod support;
 mod tuning;
+mod wizard;

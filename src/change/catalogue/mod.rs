@@ -4,6 +4,7 @@ mod boot;
 pub mod firmware;
 mod net;
 pub mod qos;
+pub mod soft_roce;
 pub mod tuning;
 
 use std::sync::{Arc, LazyLock};
@@ -19,11 +20,18 @@ use crate::model::{reading::Reason, text::suggestion};
 pub const FIRMWARE_PREFIX: &str = "fw.";
 
 static SETTINGS: LazyLock<Vec<Arc<Setting>>> = LazyLock::new(|| {
-    [net::settings(), qos::settings(), tuning::settings(), boot::settings(), firmware::settings()]
-        .into_iter()
-        .flatten()
-        .map(Arc::new)
-        .collect()
+    [
+        net::settings(),
+        qos::settings(),
+        tuning::settings(),
+        soft_roce::settings(),
+        boot::settings(),
+        firmware::settings(),
+    ]
+    .into_iter()
+    .flatten()
+    .map(Arc::new)
+    .collect()
 });
 
 pub fn all() -> &'static [Arc<Setting>] {

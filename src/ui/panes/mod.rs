@@ -4,10 +4,12 @@ mod bench;
 mod burnin;
 mod firmware;
 mod live;
+mod mesh;
 mod overview;
 mod plan;
 mod qos;
 mod topology;
+mod wizard;
 
 use ratatui::{buffer::Buffer, layout::Rect};
 
@@ -48,6 +50,9 @@ pub trait Pane {
     /// Every pane hears every event, shown or not.
     fn receive(&mut self, _state: &mut State, _event: &Event) {}
 
+    /// The console has just started, on whichever tab.
+    fn started(&mut self, _state: &mut State) {}
+
     /// Its tab has come to the front.
     fn opened(&mut self, _state: &mut State) {}
 
@@ -66,6 +71,8 @@ pub fn for_tab(tab: Tab) -> Box<dyn Pane> {
         Tab::Live => Box::<live::Live>::default(),
         Tab::BurnIn => Box::<burnin::BurnIn>::default(),
         Tab::Bench => Box::<bench::Bench>::default(),
+        Tab::Wizard => Box::<wizard::Wizard>::default(),
+        Tab::Mesh => Box::<mesh::Mesh>::default(),
         Tab::Plan => Box::<plan::PlanPane>::default(),
     }
 }

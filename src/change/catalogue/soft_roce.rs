@@ -1,0 +1,5 @@
+use crate::change::setting::Setting;
+
+pub fn settings() -> Vec<Setting> {
+    Vec::new()
+}

@@ -1,3 +1,83 @@
-use super::Family;
+//! Rules about PCIe and the host.
 
-pub const FAMILIES: &[Family] = &[];
+mod acs;
+mod arp;
+mod errors;
+mod gpudirect;
+mod links;
+mod memlock;
+mod registers;
+mod scene;
+mod stack;
+mod system;
+#[cfg(test)]
+mod tests;
+
+use scene::Scene;
+
+use super::{
+    Family, Judge, Survey,
+    finding::{Findings, Rule, Unchecked},
+};
+use crate::model::text::fold_names;
+
+pub const FAMILIES: &[Family] = &[Family { rules: &RULES, begin }];
+
+const RULES: [&Rule; 18] = [
+    &links::DEGRADED,
+    &links::BELOW_LINE_RATE,
+    &acs::REDIRECT,
+    &errors::ERRORS,
+    &registers::PAYLOAD,
+    &registers::READ_REQUEST,
+    &registers::RELAXED_ORDERING,
+    &arp::FLUX,
+    &gpudirect::UNAVAILABLE,
+    &gpudirect::NOT_AT_BOOT,
+    &gpudirect::STORAGE,
+    &stack::VERBS_MISSING,
+    &stack::DRIVER,
+    &memlock::MEMLOCK,
+    &system::IOMMU,
+    &system::IRQ_AFFINITY,
+    &system::GOVERNOR,
+    &system::HUGEPAGES,
+];
+
+fn begin(survey: Survey<'_>) -> Judge<'_> {
+    let scene = Scene::of(survey);
+    let before = errors::sample(&scene);
+    Box::new(move |_, findings| {
+        let mut own = Findings::default();
+        errors::judge(&scene, before, &mut own);
+        for judge in [links::judge, acs::judge, registers::judge] {
+            judge(&scene, &mut own);
+        }
+        if scene.rails.is_empty() {
+            for rule in RULES.into_iter().filter(|rule| !rule.id.starts_with("pcie.")) {
+                rule.skip(&mut own, "host", "no port carries RDMA jobs");
+            }
+        } else {
+            for judge in [arp::judge, gpudirect::judge, stack::judge, memlock::judge, system::judge] {
+                judge(&scene, &mut own);
+            }
+        }
+        findings.found.append(&mut own.found);
+        findings.unchecked.extend(folded(own.unchecked));
+    })
+}
+
+/// One line for all the targets that share a reason, such as the lack of root.
+fn folded(unchecked: Vec<Unchecked>) -> impl Iterator<Item = Unchecked> {
+    let mut groups: Vec<(Unchecked, Vec<String>)> = Vec::new();
+    for entry in unchecked {
+        let target = entry.target.clone();
+        match groups.iter_mut().find(|(first, _)| (first.rule, &first.reason) == (entry.rule, &entry.reason))
+        {
+            Some((_, targets)) if targets.contains(&target) => {}
+            Some((_, targets)) => targets.push(target),
+            None => groups.push((entry, vec![target])),
+        }
+    }
+    groups.into_iter().map(|(first, targets)| Unchecked { target: fold_names(&targets), ..first })
+}

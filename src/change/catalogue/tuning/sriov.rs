@@ -1,0 +1,155 @@
+//! How many virtual functions a physical one has.
+
+use std::collections::BTreeSet;
+
+use super::{VFS, echoes, function, illegal, runtime};
+use crate::{
+    change::{
+        plan::{Step, Wish},
+        setting::{Driver, Risk, Scope, Setting, Undo, Value, Values, Wait},
+        target::Place,
+    },
+    model::{
+        reading::{Reading, Reason},
+        text::{count, join},
+    },
+    node::{
+        pci,
+        tuning::{modules, optional},
+        users,
+    },
+};
+
+const CEILING: &str = "fw.NUM_OF_VFS";
+const ENABLED: &str = "fw.SRIOV_EN";
+/// Each costs a list of all devices.
+const MOST_VFS_ASKED: usize = 128;
+
+pub fn setting() -> Setting {
+    let help = "How many virtual functions exist now. Changing the count removes all that there are first.";
+    runtime(VFS, Scope::Function, Values::Range(0..=65_535), Risk::High, help, Count)
+}
+
+struct Count;
+
+fn path(at: &Place, file: &str) -> Reading<String> {
+    Ok(format!("{}/{file}", pci::dir(at.pci()?)))
+}
+
+/// With SR-IOV off in the firmware the function has no such files.
+fn number(at: &Place, file: &str) -> Reading<u64> {
+    if let Some(parent) = function(at)?.physical {
+        return Err(Reason::unsupported(format!("it is itself a VF, of {}", at.node.label(parent))));
+    }
+    Ok(optional(at.host.parse(&path(at, file)?))?.unwrap_or(0))
+}
+
+/// Whom the removal of the VFs hits.
+fn tenants(at: &Place) -> Vec<String> {
+    let is_ours =
+        |function: &pci::Function| function.physical.is_some() && function.physical == at.target.pci();
+    let mut notes = Vec::new();
+    let ours = at.node.pci.functions.values().filter(|function| is_ours(function));
+    let passed = ours.filter(|function| modules::is_for_guest(at.host, function.address)).count();
+    if passed > 0 {
+        notes.push(format!(
+            "VFIO holds {} of {}, most likely for running guests.",
+            count(passed, "VF"),
+            at.target
+        ));
+    }
+    let ports = at
+        .node
+        .ports
+        .iter()
+        .filter(|port| port.id.pci.and_then(|pci| at.node.pci.get(pci)).is_some_and(is_ours));
+    let (mut holders, mut unknown) = (BTreeSet::new(), 0);
+    for (index, port) in ports.enumerate() {
+        match (index < MOST_VFS_ASKED).then(|| users::read(at.host, &port.id)) {
+            Some(Ok(users)) => holders.extend(users.iter().map(ToString::to_string)),
+            _ => unknown += 1,
+        }
+    }
+    if !holders.is_empty() {
+        notes.push(format!("Removing the VFs of {} hits {}.", at.target, join(holders, ", ")));
+    }
+    if unknown > 0 {
+        notes.push(format!("Who holds queue pairs on {} of {} is unknown.", count(unknown, "VF"), at.target));
+    }
+    notes
+}
+
+impl Driver for Count {
+    fn read(&self, at: &Place) -> Reading<Value> {
+        number(at, "sriov_numvfs").map(Value::Number)
+    }
+
+    fn write(&self, at: &Place, value: &Value) -> Reading<()> {
+        let (path, wanted) = (path(at, "sriov_numvfs")?, value.number().ok_or_else(|| illegal(value))?);
+        // Checked before the old ones go. A step that waited for a reboot has not been reviewed since.
+        let total = number(at, "sriov_totalvfs")?;
+        if wanted > total {
+            return Err(Reason::failed(format!("the running firmware allows {total}")));
+        }
+        // The kernel changes the count only from or to zero.
+        if wanted > 0 && number(at, "sriov_numvfs")? > 0 {
+            at.host.write(&path, "0")?;
+        }
+        at.host.write(&path, &wanted.to_string())
+    }
+
+    /// `all` names the VFs too, and they have none to remove.
+    fn expand(&self, at: &Place, wish: Wish) -> Result<Vec<Wish>, String> {
+        match function(at).ok().and_then(|own| own.physical) {
+            None => Ok(vec![wish]),
+            Some(_) if wish.to == Value::Number(0) => Ok(Vec::new()),
+            Some(parent) => Err(format!(
+                "{} is itself a VF. Name its physical function, {}.",
+                at.target,
+                at.node.label(parent)
+            )),
+        }
+    }
+
+    fn wait(&self, at: &Place, to: &Value, earlier: &[Step]) -> Option<Wait> {
+        let card = at.node.card_of(at.pci().ok()?);
+        let on_card = |step: &&Step| step.target.pci().is_some_and(|pci| at.node.card_of(pci) == card);
+        let set =
+            |key| earlier.iter().filter(on_card).rfind(|step| step.key == key).map(|step| step.to.number());
+        let (ceiling, enabled) = (set(CEILING), set(ENABLED));
+        // A count that will not fit afterwards either is left for the review to refuse.
+        let will_fit = ceiling.is_none_or(|ceiling| ceiling >= to.number()) && enabled != Some(Some(0));
+        let fits = to.number()? <= number(at, "sriov_totalvfs").ok()?;
+        (!fits && will_fit && ceiling.or(enabled).is_some()).then_some(Wait::Activation)
+    }
+
+    fn review(&self, at: &Place, step: &mut Step) -> Result<(), String> {
+        if step.wait.is_some() {
+            return Ok(());
+        }
+        let (wanted, total) = (&step.to, number(at, "sriov_totalvfs").map_err(|reason| reason.detail)?);
+        if wanted.number() > Some(total) {
+            return Err(format!(
+                "{} can have {} with its running firmware settings. Put {ENABLED}=1 {CEILING}={wanted} before \
+                 {VFS} in the plan, or reboot if they are set already.",
+                at.target,
+                count(total as usize, "VF")
+            ));
+        }
+        if let Some(old) = step.from.as_ref().and_then(Value::number).filter(|&old| old > 0) {
+            step.undo = Undo::Partial(
+                "removed VFs come back new, without their addresses, settings and users".into(),
+            );
+            step.notes.push(format!("All VFs of {} are removed first ({old} now).", at.target));
+            step.notes.extend(tenants(at));
+        }
+        Ok(())
+    }
+
+    fn commands(&self, at: &Place, value: &Value) -> Reading<Vec<String>> {
+        let path = path(at, "sriov_numvfs")?;
+        let mut writes = vec![(path.clone(), "0".to_owned()), (path, value.to_string())];
+        writes.dedup();
+        Ok(echoes(&writes))
+    }
+}

@@ -69,7 +69,7 @@ fn unavailable(scene: &Scene) -> Verdict {
         (closed, Fix::Changes([PEERMEM, PEERMEM_AT_BOOT].map(|key| host_wish(key, switch(true))).into()))
     } else {
         let step = "Install NVIDIA's open kernel driver. With OFED, or a kernel patched for peer memory, \
-                    `rdmatune set host host.peermem=on host.peermem_at_boot=on` does too.";
+                    `rdmatune set host host.peermem=on host.peermem-at-boot=on` does too.";
         (closed, manual(step))
     };
     Ok(Some(UNAVAILABLE.raised(Severity::Warning, "host", seen, "Either peermem or DMA-BUF.", fix)))

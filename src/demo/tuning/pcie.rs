@@ -39,7 +39,9 @@ pub fn install(tree: &mut Tree, tuning: &Tuning, nics: &[Nic]) {
         tree.put(&group, "type", "identity");
         tree.add_link(&format!("{dir}/iommu_group"), &group);
     }
-    nics.iter().for_each(|nic| add_sriov(tree, nic));
+    for nic in nics {
+        add_sriov(tree, nic);
+    }
 }
 
 fn above(dir: &str) -> &str {

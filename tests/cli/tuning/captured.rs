@@ -144,9 +144,9 @@ fn the_h100_server_raises_no_false_alarm() {
         ids(&report["unchecked"]).iter().all(|id| !id.starts_with("pcie.") || *id == "pcie.errors"),
         "{report:#}"
     );
-    assert_eq!(node.get("82:00.0", "pci.acs_redirect"), "on", "it is on above the NVSwitches");
+    assert_eq!(node.get("82:00.0", "pci.acs-redirect"), "on", "it is on above the NVSwitches");
 
-    node.text(0, "set 39:01.0 pci.acs_redirect=on --yes");
+    node.text(0, "set 39:01.0 pci.acs-redirect=on --yes");
     assert_eq!(ids(&node.json(1, "check")["findings"]), ["pcie.acs-redirect"]);
 }
 
@@ -178,9 +178,9 @@ fn a_raw_dump_decodes_as_lspci_says_and_a_write_changes_only_its_field() {
         fs::write(path, dump).unwrap();
     }
     assert_eq!(node.get("03:00.0", "pci.mrrs"), blocks[1].number(&["MaxReadReq "]));
-    assert_eq!(node.get("03:00.0", "pci.relaxed_ordering") == "on", blocks[1].0.contains("RlxdOrd+"));
-    assert_eq!(node.get("00:02.0", "pci.acs_redirect") == "on", blocks[0].flags("ACSCtl:") == Some(0x1f));
-    node.says(2, "set 03:00.0 pci.relaxed_ordering=on --yes", "mishandles");
+    assert_eq!(node.get("03:00.0", "pci.relaxed-ordering") == "on", blocks[1].0.contains("RlxdOrd+"));
+    assert_eq!(node.get("00:02.0", "pci.acs-redirect") == "on", blocks[0].flags("ACSCtl:") == Some(0x1f));
+    node.says(2, "set 03:00.0 pci.relaxed-ordering=on --yes", "mishandles");
 
     let changed = |index: usize| {
         let now = fs::read(&paths[index]).unwrap();
@@ -190,7 +190,7 @@ fn a_raw_dump_decodes_as_lspci_says_and_a_write_changes_only_its_field() {
             .collect::<Vec<_>>()
     };
     node.text(0, "set 03:00.0 pci.mrrs=4096 --yes");
-    node.text(0, "set 00:02.0 pci.acs_redirect=off --yes");
+    node.text(0, "set 00:02.0 pci.acs-redirect=off --yes");
     assert_eq!([changed(0), changed(1)], [[(0x116, 0x0c)], [(0x69, 0x70)]]);
     node.text(0, "rollback 2 --yes");
     node.text(0, "rollback 1 --yes");

@@ -84,7 +84,7 @@ fn our_files_vanish_on_rollback_and_others_are_never_touched() {
     node.add("/etc/security/limits.conf = * - memlock 64");
     let ours =
         ["/etc/security/limits.d/zz-rdmatune-memlock.conf", "/etc/modules-load.d/rdmatune-peermem.conf"];
-    node.text(0, "set host host.memlock=64G host.peermem_at_boot=on --yes");
+    node.text(0, "set host host.memlock=64G host.peermem-at-boot=on --yes");
     assert!(read(&node, ours[0]).ends_with("\n* soft memlock 67108864\n* hard memlock 67108864"));
     assert!(read(&node, ours[1]).ends_with("\nnvidia_peermem"));
     node.text(0, "rollback --yes");
@@ -92,7 +92,7 @@ fn our_files_vanish_on_rollback_and_others_are_never_touched() {
 
     node.add(&format!("{} = @mine - nofile 9\n/etc/modules = nvidia-peermem", ours[0]));
     node.says(2, "set host host.memlock=unlimited --yes", "has been edited");
-    node.says(2, "set host host.peermem_at_boot=off --yes", "/etc/modules loads nvidia-peermem");
+    node.says(2, "set host host.peermem-at-boot=off --yes", "/etc/modules loads nvidia-peermem");
     assert_eq!(read(&node, ours[0]), "@mine - nofile 9");
 }
 
@@ -108,14 +108,14 @@ fn peermem_is_loaded_and_unloaded() {
 #[test]
 fn acs_on_a_nic_means_the_ports_on_its_path_and_no_other() {
     let node = Node::demo("misconfigured");
-    node.says(0, "set mlx5_2 pci.acs_redirect=off --dry-run", "past the IOMMU");
-    node.text(0, "set 4a:00.0 pci.acs_redirect=requests --yes");
-    assert_eq!(node.get("mlx5_2", "pci.acs_redirect"), "mixed");
-    let changes = &node.json(0, "set all pci.acs_redirect=off --yes")["changes"];
+    node.says(0, "set mlx5_2 pci.acs-redirect=off --dry-run", "past the IOMMU");
+    node.text(0, "set 4a:00.0 pci.acs-redirect=requests --yes");
+    assert_eq!(node.get("mlx5_2", "pci.acs-redirect"), "mixed");
+    let changes = &node.json(0, "set all pci.acs-redirect=off --yes")["changes"];
     assert_eq!(column(changes, "target"), json!(["0000:4a:00.0", "0000:4a:01.0"]));
-    assert_eq!(node.get("4a:02.0", "pci.acs_redirect"), "on");
+    assert_eq!(node.get("4a:02.0", "pci.acs-redirect"), "on");
     node.text(0, "rollback --yes");
-    assert_eq!(["4a:00.0", "4a:01.0"].map(|port| node.get(port, "pci.acs_redirect")), ["requests", "on"]);
+    assert_eq!(["4a:00.0", "4a:01.0"].map(|port| node.get(port, "pci.acs-redirect")), ["requests", "on"]);
 }
 
 #[test]

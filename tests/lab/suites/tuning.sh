@@ -13,14 +13,14 @@ undo() { check "$1 rolls back" ends 0 'rolled back' rdmatune rollback --yes; }
 
 acs() { setpci -s $root_port ECAP_ACS+6.w; }
 setpci -s $root_port ECAP_ACS+6.w=001d
-check "ACS reads as setpci left it" same on "$(value $root_port pci.acs_redirect)"
-check "clearing ACS warns of the isolation" ends 0 'past the IOMMU' rdmatune set $root_port pci.acs_redirect=off --dry-run
-check "ACS redirect is cleared" ends 0 'is applied' rdmatune set $root_port pci.acs_redirect=off --yes
+check "ACS reads as setpci left it" same on "$(value $root_port pci.acs-redirect)"
+check "clearing ACS warns of the isolation" ends 0 'past the IOMMU' rdmatune set $root_port pci.acs-redirect=off --dry-run
+check "ACS redirect is cleared" ends 0 'is applied' rdmatune set $root_port pci.acs-redirect=off --yes
 check "setpci sees the two redirect bits gone, and no other" same 0011 "$(acs)"
 undo "ACS"
 check "setpci sees the old register" same 001d "$(acs)"
 setpci -s $root_port ECAP_ACS+6.w=0005
-rdmatune set $root_port pci.acs_redirect=on --yes >/dev/null
+rdmatune set $root_port pci.acs-redirect=on --yes >/dev/null
 check "half a redirect is completed" same 000d "$(acs)"
 undo "half a redirect"
 check "and is half again" same 0005 "$(acs)"
@@ -72,7 +72,7 @@ files() { find /etc/security /etc/modules-load.d -type f -exec md5sum {} + 2>/de
 before=$(files)
 check "the default limit of logins is found" ends 0 'Nothing raises the limit' found host.memlock
 check "and PAM really gives 8 MiB" same 8192 "$(login_limit)"
-check "memlock applies" ends 0 'is applied' rdmatune set host host.memlock=unlimited host.peermem_at_boot=on --yes
+check "memlock applies" ends 0 'is applied' rdmatune set host host.memlock=unlimited host.peermem-at-boot=on --yes
 check "a login through PAM gets it" same unlimited "$(login_limit)"
 
 # A server holds its queue pair from the moment that a client has spoken.

@@ -26,19 +26,19 @@ use crate::{
 };
 
 pub const READ_REQUEST: &str = "pci.mrrs";
-pub const RELAXED_ORDERING: &str = "pci.relaxed_ordering";
-pub const ACS_REDIRECT: &str = "pci.acs_redirect";
+pub const RELAXED_ORDERING: &str = "pci.relaxed-ordering";
+pub const ACS_REDIRECT: &str = "pci.acs-redirect";
 pub const VFS: &str = "sriov.vfs";
 pub const IRQ_AFFINITY: &str = "irq.affinity";
 pub const GOVERNOR: &str = "host.governor";
 pub const HUGEPAGES: &str = "host.hugepages";
-pub const HUGEPAGES_1G: &str = "host.hugepages_1g";
+pub const HUGEPAGES_1G: &str = "host.hugepages-1g";
 pub const ARP_IGNORE: &str = "host.arp_ignore";
 pub const ARP_ANNOUNCE: &str = "host.arp_announce";
 pub const RP_FILTER: &str = "host.rp_filter";
 pub const MEMLOCK: &str = "host.memlock";
 pub const PEERMEM: &str = "host.peermem";
-pub const PEERMEM_AT_BOOT: &str = "host.peermem_at_boot";
+pub const PEERMEM_AT_BOOT: &str = "host.peermem-at-boot";
 
 pub fn settings() -> Vec<Setting> {
     let functions = [acs::setting(), sriov::setting(), irq::setting()];

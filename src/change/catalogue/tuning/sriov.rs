@@ -129,12 +129,15 @@ impl Driver for Count {
         }
         let (wanted, total) = (&step.to, number(at, "sriov_totalvfs").map_err(|reason| reason.detail)?);
         if wanted.number() > Some(total) {
-            return Err(format!(
-                "{} can have {} with its running firmware settings. Put {ENABLED}=1 {CEILING}={wanted} before \
-                 {VFS} in the plan, or reboot if they are set already.",
-                at.target,
-                count(total as usize, "VF")
-            ));
+            let next = if function(at).is_ok_and(|own| own.vendor == pci::MELLANOX) {
+                format!(
+                    "Put {ENABLED}=1 {CEILING}={wanted} before {VFS} in the plan, or reboot if they are set already."
+                )
+            } else {
+                "See whether its vendor's tool or the BIOS can raise that.".into()
+            };
+            let most = count(total as usize, "VF");
+            return Err(format!("{} can have {most} with its running firmware settings. {next}", at.target));
         }
         if let Some(old) = step.from.as_ref().and_then(Value::number).filter(|&old| old > 0) {
             step.undo = Undo::Partial(

@@ -38,7 +38,7 @@ fn either_route_to_gpu_memory_is_enough() {
     closed_driver().without("13:00.0").passes(id);
     closed_driver().raises(id, Warning, &["proprietary", "open kernel driver"]);
     let ofed = closed_driver().with("/proc/modules = mlx_compat 69632 9 ib_core, Live 0x0 (OE)");
-    ofed.raises(id, Warning, &["[host host.peermem=on, host host.peermem_at_boot=on]"]);
+    ofed.raises(id, Warning, &["[host host.peermem=on, host host.peermem-at-boot=on]"]);
     Tree::healthy().without("/proc/driver").raises(id, Warning, &["driver is not loaded"]);
     with("/proc/sys/kernel/osrelease = 4.18.0-553.el8").cannot_tell(id, "Linux 4.18");
 }
@@ -46,7 +46,7 @@ fn either_route_to_gpu_memory_is_enough() {
 #[test]
 fn peermem_must_come_back_where_nothing_else_would_do() {
     let (id, loaded) = ("gpudirect.not-at-boot", closed_driver().with(PEERMEM));
-    loaded.raises(id, Warning, &["[host host.peermem_at_boot=on]"]);
+    loaded.raises(id, Warning, &["[host host.peermem-at-boot=on]"]);
     loaded.clone().with("/etc/modules = # nvidia-peermem").raises(id, Warning, &[]);
     for loader in [
         "/etc/modules-load.d/gpu.conf = \u{feff}nvidia-peermem\r\\n",
@@ -63,7 +63,7 @@ fn peermem_must_come_back_where_nothing_else_would_do() {
 fn storage_needs_its_module_and_a_direct_path() {
     let id = "gpudirect.storage";
     Tree::healthy().without("nvidia_fs").raises(id, Info, &["1 NVMe drive", "modprobe nvidia_fs"]);
-    Tree::healthy().redirecting("TO_DRIVE").raises(id, Info, &["[0000:12:02.0 pci.acs_redirect=off]"]);
+    Tree::healthy().redirecting("TO_DRIVE").raises(id, Info, &["[0000:12:02.0 pci.acs-redirect=off]"]);
     Tree::healthy().without("nvidia_fs").without("15:00.0").passes(id);
 }
 

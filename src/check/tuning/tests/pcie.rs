@@ -79,7 +79,7 @@ fn socket_direct_halves_add_up() {
 fn acs_counts_only_between_gpu_and_nic_on_bare_metal() {
     let id = "pcie.acs-redirect";
     let on_path = healthy().redirecting("TO_GPU").redirecting("TO_DRIVE");
-    on_path.raises(id, Warning, &["mlx5_0:", "GPU0", "[0000:12:00.0 pci.acs_redirect=off]"]);
+    on_path.raises(id, Warning, &["mlx5_0:", "GPU0", "[0000:12:00.0 pci.acs-redirect=off]"]);
     on_path.clone().in_a_vm().passes(id);
     on_path.with("GPU/driver -> /sys/vfio-pci\n/sys/vfio-pci/bind = 0").raises(id, Info, &["keep ACS on"]);
     healthy().redirecting("ROOT").redirecting("FAR_ROOT").redirecting("TO_DRIVE").passes(id);
@@ -138,7 +138,7 @@ fn small_reads_are_reported_unless_they_protect_the_function() {
 #[test]
 fn relaxed_ordering_is_wanted_unless_the_kernel_forbids_it() {
     let (id, strict) = ("pcie.relaxed-ordering", healthy().control("NIC", 256, 4096, false));
-    strict.raises(id, Warning, &["[mlx5_0 pci.relaxed_ordering=on]"]);
+    strict.raises(id, Warning, &["[mlx5_0 pci.relaxed-ordering=on]"]);
     strict.with("ROOT/device = 0x2f04").passes(id);
     healthy().control("ROOT", 256, 4096, false).passes(id);
 }

@@ -46,7 +46,12 @@ impl Wish {
         setting: &Setting,
         to: &Value,
     ) -> anyhow::Result<Vec<Self>> {
-        Ok(Target::holders(node, targets, setting)?
+        let reachable = setting
+            .key
+            .starts_with(FIRMWARE_PREFIX)
+            .then(|| catalogue::firmware::reachable(node, targets))
+            .transpose()?;
+        Ok(Target::holders(node, reachable.as_deref().unwrap_or(targets), setting)?
             .into_iter()
             .map(|holder| Self::new(holder, &setting.key, to.clone()))
             .collect())

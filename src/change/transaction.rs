@@ -117,6 +117,7 @@ impl Desk<'_> {
         let lock = self.exclusive_but_for(plan.undoes.or(plan.finishes))?;
         let node = Node::discover(self.host);
         let settings = Settings { host: self.host, node: &node };
+        crate::node::firmware::forget(self.host);
         engine::ensure_fresh(&settings, &plan.steps)?;
 
         let journal = Journal::in_store(self.store);
@@ -142,6 +143,8 @@ impl Desk<'_> {
         };
         let logged_before = devices_log(self.host, &engine.entry);
         engine.apply(|| self.host.now().checked_add(timer?).ok());
+        // Without this record, only the advice to power cycle is lost.
+        super::catalogue::firmware::records::save_writes(self.host, self.store).ok();
         if engine.entry.cause.is_some() {
             let lines = devices_log(self.host, &engine.entry)
                 .into_iter()

@@ -98,7 +98,11 @@ pub fn assess(settings: Settings, plan: &Plan, ledger: &Ledger) -> Vec<Note> {
                 format!("Undoing {} is {}: {}.", step.key, step.undo.word(), loss.trim_end_matches('.')),
             ));
         }
-        notes.extend(step.notes.iter().map(|text| note(Level::Info, text)));
+        notes.extend(
+            step.notes.iter().map(|text| {
+                note(if text.starts_with("Warning") { Level::Warning } else { Level::Info }, text)
+            }),
+        );
     }
     notes.extend(reboot::fate_of_plan(settings, plan));
     ordered(notes)

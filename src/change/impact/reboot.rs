@@ -6,10 +6,13 @@ use super::{Level, Note, note};
 use crate::{
     change::{
         boot,
+        catalogue::FIRMWARE_PREFIX,
         ledger::{Ledger, State},
         plan::{Plan, Settings, Step, Wish},
+        setting::Activation,
     },
     model::{pci::PciAddress, text::join},
+    node::firmware,
 };
 
 /// What is kept at boot once the plan is applied, with all that each wish brings along.
@@ -71,6 +74,43 @@ pub fn earlier_changes_lost(settings: Settings, ledger: &Ledger, plan: &Plan) ->
     })
 }
 
-pub fn pending_of_others(_settings: Settings, _cards: &[PciAddress], _plan: &Plan) -> Vec<Note> {
-    Vec::new()
+/// Next-boot values that someone else set. A reboot activates those of every card.
+pub fn pending_of_others(settings: Settings, cards: &[PciAddress], plan: &Plan) -> Vec<Note> {
+    let Settings { host, node } = settings;
+    let found: Vec<_> = if plan.activation() >= Activation::Reboot {
+        firmware::pending_everywhere(host, node)
+            .into_iter()
+            .map(|(card, pending)| (card.address, pending))
+            .collect()
+    } else {
+        cards
+            .iter()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(|&card| (card, firmware::pending(host, node, card)))
+            .collect()
+    };
+    let mut others = Vec::new();
+    let mut notes = Vec::new();
+    for (card, pending) in found {
+        let on_card = |step: &&Step| step.target.pci().is_some_and(|address| node.card_of(address) == card);
+        let is_ours = |name: &str| {
+            plan.steps.iter().filter(on_card).any(|step| step.key.strip_prefix(FIRMWARE_PREFIX) == Some(name))
+        };
+        let label = node.label(card);
+        match pending {
+            Ok(pending) => others.extend(
+                pending
+                    .iter()
+                    .filter(|p| !is_ours(&p.name))
+                    .map(|p| format!("{} on {label} ({} → {})", p.name, p.running, p.next)),
+            ),
+            Err(reason) => notes
+                .push(note(Level::Warning, format!("What else is pending on {label} is unknown: {reason}"))),
+        }
+    }
+    notes.extend((!others.is_empty()).then(|| {
+        note(Level::Danger, format!("It also activates what is already pending: {}.", join(others, ", ")))
+    }));
+    notes
 }

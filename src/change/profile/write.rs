@@ -95,7 +95,11 @@ impl Capture<'_> {
         if let Some(reason) = unread.filter(|reason| reason.kind != ReasonKind::Unsupported) {
             self.unread.entry(reason.detail).or_default().push("fw.*".into());
         }
-        wanted.retain(|setting| setting.scope != Scope::Host);
+        wanted.retain(|setting| {
+            setting.scope != Scope::Host
+                && (!setting.key.starts_with(catalogue::FIRMWARE_PREFIX)
+                    || catalogue::firmware::is_writable(&setting.key))
+        });
         self.read(&target, &wanted)
     }
 }

@@ -93,6 +93,10 @@ pub fn carry_out(
         }
     })?;
     json["entry"] = history::entry_json(&entry);
+    if entry.header.plan.undoes == plan.undoes {
+        (json["activation"], json["changes"]) =
+            (json!(entry.header.plan.activation()), json["entry"]["changes"].clone());
+    }
     let is_rollback = plan.undoes.is_some();
     let succeeded = matches!(entry.state, State::Applied | State::Unconfirmed)
         || (is_rollback && entry.state == State::Undone);

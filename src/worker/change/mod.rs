@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     change::{
-        boot,
+        boot, catalogue,
         impact::{self, Level, Note},
         journal::{EntryId, Record},
         ledger::{Entry, State},
@@ -102,19 +102,31 @@ pub fn apply(
 ) -> anyhow::Result<Entry> {
     workspace.host.ensure_writable()?;
     let desk = workspace.desk();
-    // An entry whose timer still runs is undone by the process that holds the lock.
-    if let Some(id) = plan.undoes
-        && desk.ledger()?.get(id)?.state == State::Unconfirmed
-    {
-        return desk.decide(id, Decision::Undo);
-    }
-    isolated::run(workspace, Apply { plan, timer }, &AtomicBool::new(false), |progress| match progress {
-        Progress::Record(record) => {
-            report(record);
-            None
+    let on_firmware = plan.steps.iter().any(|step| step.key.starts_with(catalogue::FIRMWARE_PREFIX));
+    let mut result =
+        match plan.undoes {
+            // An entry whose timer still runs is undone by the process that holds the lock.
+            Some(id) if desk.ledger()?.get(id)?.state == State::Unconfirmed => {
+                desk.decide(id, Decision::Undo)
+            }
+            _ => isolated::run(workspace, Apply { plan, timer }, &AtomicBool::new(false), |progress| {
+                match progress {
+                    Progress::Record(record) => {
+                        report(record);
+                        None
+                    }
+                    Progress::Finished(entry) => Some(*entry),
+                }
+            }),
+        };
+    if on_firmware {
+        // Another process wrote, and only it heard what activation the card asked for.
+        crate::node::firmware::forget(&workspace.host);
+        if let Ok(entry) = &mut result {
+            catalogue::firmware::records::amend(&workspace.store, &workspace.node(), &mut entry.header.plan);
         }
-        Progress::Finished(entry) => Some(*entry),
-    })
+    }
+    result
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,15 +1,156 @@
-use std::sync::atomic::AtomicBool;
+//! Reading QoS and links, and running the DCQCN model.
 
-use super::workspace::Workspace;
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use anyhow::ensure;
+
+use super::{message, workspace::Workspace};
+use crate::{
+    change::catalogue::qos::lossless::{Lossless, Recipe},
+    host::{Host, user_file},
+    model::{
+        dcqcn::{
+            fluid::{self, Run, Sender},
+            network::Network,
+        },
+        gid::GidEntry,
+        reading::Reading,
+    },
+    node::{
+        Node, gids,
+        link::Link,
+        port::{Port, PortId},
+        qos::{self, Qos, subnet::Subnet, traffic::Sample},
+    },
+    report::qos::switch::{self, SwitchPort},
+};
+
+/// What the QoS tab knows of a port.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Facts {
+    pub port: Port,
+    pub cables: Reading<Vec<Qos>>,
+    pub gids: Vec<GidEntry>,
+    /// Only on InfiniBand.
+    pub subnet: Option<Subnet>,
+}
+
+impl Facts {
+    pub fn read(host: &Host, port: &Port) -> Self {
+        let (is_roce, dir) = (qos::ensure_roce(port).is_ok(), port.id.dir());
+        Self {
+            port: port.clone(),
+            cables: Qos::read(host, port),
+            gids: is_roce
+                .then(|| gids::table(host, &dir).map(Vec::from_iter).ok())
+                .flatten()
+                .unwrap_or_default(),
+            subnet: (!is_roce).then(|| Subnet::read(host, port)),
+        }
+    }
+
+    pub fn cables(&self) -> &[Qos] {
+        self.cables.as_deref().unwrap_or_default()
+    }
+
+    /// Whether a port of this node should be lossless: it is a rail, and some rail has PFC.
+    pub fn wants_lossless(&self, all: &[Self]) -> bool {
+        let rails = all.iter().filter(|facts| facts.port.role.carries_rdma());
+        self.port.role.carries_rdma() && rails.flat_map(Self::cables).any(Qos::has_pfc)
+    }
+}
+
+/// The ports that jobs depend on.
+pub fn rails(node: &Node) -> Vec<&Port> {
+    node.ports.iter().filter(|port| port.role.carries_rdma()).collect()
+}
+
+pub fn switch_ports(host: &Host, node: &Node, ports: &[&Port]) -> anyhow::Result<Vec<SwitchPort>> {
+    let links = Link::read_all(host, node, ports, false);
+    let of_port = |port: &&Port| {
+        let describe = |qos: &Qos| SwitchPort::of(port, qos, links.iter().find(|link| link.name == qos.name));
+        Qos::read(host, port).unwrap_or_default().iter().map(describe).collect::<Vec<_>>()
+    };
+    let found: Vec<_> = ports.iter().flat_map(of_port).collect();
+    ensure!(
+        !found.is_empty(),
+        "there is no RoCE rail here. On InfiniBand, the subnet manager sets the switch."
+    );
+    Ok(found)
+}
+
+/// The model's inputs: the card as it is, and as it would be with what is staged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Question {
+    pub network: Network,
+    pub card: Sender,
+    pub staged: Option<Sender>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Job {}
+pub struct Answer {
+    pub question: Question,
+    pub card: Run,
+    pub staged: Option<Run>,
+}
+
+impl Question {
+    pub fn answer(self) -> Answer {
+        let run = |sender| fluid::simulate(self.network, sender);
+        Answer { question: self, card: run(self.card), staged: self.staged.map(run) }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Event {}
+pub enum Job {
+    Read(Arc<Node>),
+    /// One cable's counters; without a cable, an InfiniBand port's.
+    Sample(Box<Port>, Option<String>),
+    Links {
+        node: Arc<Node>,
+        tools: bool,
+    },
+    Model(Box<Question>),
+    Lossless(Arc<Node>, Lossless),
+    SaveSwitch(Arc<Node>, PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Read(Vec<Facts>),
+    Sample(PortId, Option<String>, Reading<Sample>),
+    Links { links: Vec<Link>, tools: bool },
+    Model(Box<Answer>),
+    Lossless(Result<Recipe, String>),
+    Saved(Result<PathBuf, String>),
+}
 
 impl Job {
-    pub fn run(self, _workspace: &Workspace, _stop: &AtomicBool, _emit: &mut dyn FnMut(Event)) {
-        match self {}
+    pub fn run(self, workspace: &Workspace, _stop: &AtomicBool, emit: &mut dyn FnMut(Event)) {
+        let host = &workspace.host;
+        emit(match self {
+            Self::Read(node) => Event::Read(node.ports.iter().map(|port| Facts::read(host, port)).collect()),
+            Self::Sample(port, wire) => {
+                let sample = wire
+                    .as_ref()
+                    .map_or_else(|| Sample::of_waits(host, &port), |wire| Sample::read(host, wire));
+                Event::Sample(port.id, wire, sample)
+            }
+            Self::Links { node, tools } => Event::Links {
+                links: Link::read_all(host, &node, &Vec::from_iter(&node.ports), tools),
+                tools,
+            },
+            Self::Model(question) => Event::Model(Box::new(question.answer())),
+            Self::Lossless(node, aim) => Event::Lossless(aim.for_ports(host, &rails(&node)).map_err(message)),
+            Self::SaveSwitch(node, path) => {
+                let saved = switch_ports(host, &node, &rails(&node)).and_then(|ports| {
+                    user_file::create(&path, switch::text(&node.name, host.is_simulated(), &ports).as_bytes())
+                });
+                Event::Saved(saved.map(|()| path).map_err(message))
+            }
+        });
     }
 }

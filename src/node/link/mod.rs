@@ -1,9 +1,12 @@
 //! A port's physical link: FEC, its module, temperatures, and what mlxlink adds.
 
+mod facts;
 pub mod fec;
+pub mod mlxlink;
 pub mod module;
 mod temperature;
 
+pub use facts::{Link, WORST_EFFECTIVE_BER, WORST_RAW_BER, damage};
 pub use temperature::{Temperature, temperatures};
 
 use super::{netdev, port::Port};

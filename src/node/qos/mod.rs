@@ -102,6 +102,10 @@ impl Qos {
         self.part(Field::Pfc, |dcb| Some(Priorities(dcb.pfc.as_ref()?.enabled)))
     }
 
+    pub fn has_pfc(&self) -> bool {
+        self.pfc().is_ok_and(|pfc| !pfc.is_empty())
+    }
+
     pub fn dscp_map(&self) -> Reading<DscpMap> {
         self.part(Field::DscpMap, |dcb| dcb.dscp.as_deref().map(DscpMap::of))
     }
@@ -178,4 +182,19 @@ impl Qos {
 pub fn lldpad(host: &Host) -> Option<u32> {
     let mut processes = host.list("/proc").ok()?.into_iter().flat_map(|name| name.parse());
     processes.find(|pid| host.text(&format!("/proc/{pid}/comm")).is_ok_and(|name| name == "lldpad"))
+}
+
+/// Whether rails should have the same value. Cables differ in length, the firmware sizes the
+/// buffers, and DCBX and FEC have rules of their own.
+pub fn must_agree(key: &str) -> bool {
+    let own = [Field::CableLength, Field::BufferSizes, Field::BufferMap, Field::Dcbx].map(Field::key);
+    !own.contains(&key) && key != link::fec::KEY
+}
+
+/// The most frequent value; among equals, the first.
+pub fn commonest<T: PartialEq>(values: impl Iterator<Item = T>) -> Option<T> {
+    let mut values: Vec<T> = values.collect();
+    let frequency = |index: &usize| values.iter().filter(|other| **other == values[*index]).count();
+    let best = (0..values.len()).rev().max_by_key(frequency)?;
+    Some(values.swap_remove(best))
 }

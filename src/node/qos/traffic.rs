@@ -9,6 +9,8 @@ use crate::{
     model::reading::{Reading, Reason},
 };
 
+pub const WAITS: &str = "port_xmit_wait";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sample {
     at: Duration,
@@ -18,6 +20,14 @@ pub struct Sample {
 impl Sample {
     pub fn read(host: &Host, wire: &str) -> Reading<Self> {
         Ok(Self { values: ethtool::statistics(host, wire)?.into_iter().collect(), at: host.monotonic() })
+    }
+
+    /// All that an InfiniBand port counts of back-pressure.
+    pub fn of_waits(host: &Host, port: &crate::node::port::Port) -> Reading<Self> {
+        Ok(Self {
+            values: [(WAITS.into(), super::subnet::transmit_wait(host, port)?)].into(),
+            at: host.monotonic(),
+        })
     }
 
     pub fn since(&self, before: &Self) -> Reading<Traffic> {
@@ -52,6 +62,9 @@ pub struct Lane {
 }
 
 impl Traffic {
+    /// Our own line between a fabric that works and one that stalls.
+    pub const MOST_PAUSED: f64 = 0.1;
+
     pub fn of(&self, name: &str) -> Option<u64> {
         self.grown.get(name).copied()
     }

@@ -1,0 +1,101 @@
+//! Rules on the physical link.
+
+use super::{Finding, Findings, Fix, Judge, Severity, Survey, Target, Wish, rules};
+use crate::{
+    change::setting::Value,
+    model::reading::{Reading, Reason},
+    node::{
+        link::{self, Link, WORST_EFFECTIVE_BER, WORST_RAW_BER, fec},
+        qos::{
+            commonest,
+            traffic::{Sample, Traffic},
+        },
+    },
+};
+
+pub fn begin(survey: Survey) -> Judge {
+    let ports: Vec<_> = survey.rails().filter(|port| port.is_active() && !port.software).collect();
+    let links = Link::read_all(survey.host, survey.node, &ports, survey.tools);
+    let sample = move |link: &Link| Sample::read(survey.host, &link.wire.clone()?);
+    let before: Vec<_> = links.iter().map(sample).collect();
+    Box::new(move |growths, findings| {
+        for (link, before) in links.iter().zip(before) {
+            let traffic = before.and_then(|before| sample(link)?.since(&before));
+            let symbol_errors =
+                growths.get(&link.port).and_then(|growth| growth.as_ref().ok()?.of("symbol_error"));
+            let fec_fix = correction(link, &links, findings);
+            errors(link, traffic.ok().as_ref(), symbol_errors, fec_fix, findings);
+        }
+    })
+}
+
+fn finding(link: &Link, rule: &'static super::Rule, seen: &str, expected: &str, fix: Fix) -> Finding {
+    let target = link.port.to_string();
+    let seen = if link.name == target { seen.to_owned() } else { format!("{}: {seen}", link.name) };
+    Finding { rule, severity: Severity::Warning, target, seen, expected: expected.into(), fix }
+}
+
+/// Returns the fix, if FEC is too weak.
+fn correction(link: &Link, all: &[Link], findings: &mut Findings) -> Option<Fix> {
+    // InfiniBand negotiates its FEC, and only mlxlink shows the result.
+    if link.fec.is_err()
+        && link.tool.as_ref().is_ok_and(|tool| tool.text("Speed").is_some_and(|s| s.starts_with("IB")))
+    {
+        return None;
+    }
+    let own = findings.need(&rules::FEC, &link.name, &link.fec)?;
+    let (active, rate) = (own.active?, link.rate?);
+    let fix = |mode: fec::Mode| match own.configured {
+        fec::Mode::Auto => {
+            Fix::Manual(format!("This end follows the switch: set the switch port's FEC to {mode}."))
+        }
+        _ => Fix::Changes(vec![Wish::new(
+            Target::Port(link.port.clone()),
+            fec::KEY,
+            Value::Text(mode.to_string()),
+        )]),
+    };
+    let seen = format!("FEC is {active} at {rate}");
+    if active.is_too_weak_for(rate) {
+        findings.add(finding(link, &rules::FEC, &seen, "rs", fix(fec::Mode::Rs)));
+        return Some(fix(fec::Mode::Rs));
+    }
+    let peers =
+        all.iter().filter(|peer| peer.rate == link.rate).filter_map(|peer| peer.fec.as_ref().ok()?.active);
+    let usual =
+        commonest(peers.filter(|mode| !mode.is_too_weak_for(rate))).filter(|&usual| usual != active)?;
+    findings.add(finding(link, &rules::FEC, &seen, &format!("{usual}, like the other rails"), fix(usual)));
+    None
+}
+
+fn errors(
+    link: &Link,
+    traffic: Option<&Traffic>,
+    symbol_errors: Option<u64>,
+    fec: Option<Fix>,
+    findings: &mut Findings,
+) {
+    let damage = traffic.and_then(link::damage).or(symbol_errors.map(|grown| ("symbol_error", grown)));
+    let (seen, expected) = match (damage, link.effective_ber(), link.raw_ber(traffic)) {
+        (Some((name, grown @ 1..)), ..) => (format!("{name} grew by {grown}"), "no growth".to_owned()),
+        (_, Some(rate), _) if rate > WORST_EFFECTIVE_BER => (
+            format!("the bit error rate after FEC is {rate:.0e}"),
+            format!("{WORST_EFFECTIVE_BER:e} or less"),
+        ),
+        (.., Some(rate)) if rate > WORST_RAW_BER => {
+            (format!("the bit error rate before FEC is {rate:.0e}"), format!("{WORST_RAW_BER:e} or less"))
+        }
+        (None, None, None) => {
+            let why = link.tool.as_ref().err().map_or("mlxlink gives no rate".into(), ToString::to_string);
+            let reading: Reading<()> =
+                Err(Reason::unsupported(format!("the driver counts no link errors, and {why}")));
+            findings.need(&rules::BER, &link.name, &reading);
+            return;
+        }
+        _ => return,
+    };
+    let fix = fec.unwrap_or(Fix::Manual(
+        "Clean and reseat both ends; if it stays, swap the cable, then the module.".into(),
+    ));
+    findings.add(finding(link, &rules::BER, &seen, &expected, fix));
+}

@@ -1,0 +1,38 @@
+//! The rules' names, and why each matters.
+
+use crate::check::finding::Rule;
+
+macro_rules! rules {
+    ($list:ident: $($name:ident $id:literal $title:literal $why:literal;)*) => {
+        $(pub static $name: Rule = Rule { id: $id, title: $title, why: $why };)*
+        pub const $list: &[&Rule] = &[$(&$name),*];
+    };
+}
+
+rules! { QOS:
+    UNPROTECTED "qos.unprotected" "RoCE lands on a priority without PFC"
+        "PFC protects only what is marked for its priority. The rest is dropped under congestion, and resent.";
+    TRUST "qos.trust" "the port ignores DSCP"
+        "With trust pcp and no VLAN, every packet is priority 0, whatever its ToS.";
+    RAILS_DIFFER "qos.rails-differ" "a rail's QoS differs from the others'"
+        "A collective runs at the pace of its worst rail, and the odd one shows only under load.";
+    GLOBAL_PAUSE "qos.global-pause" "global pause is on where PFC should be"
+        "Global pause stops every priority at once, and on a ConnectX it switches PFC off.";
+    DCBX_CONFLICT "qos.dcbx-conflict" "something else may rewrite PFC and ETS"
+        "lldpad and the firmware's DCBX follow the switch, and can replace what was set here without a word.";
+    ECN_OFF "qos.ecn-off" "congestion control is off for RoCE"
+        "Without ECN nothing slows the senders, so congestion ends in pauses that spread, or in drops.";
+    PAUSE_STORM "qos.pause-storm" "a port is paused for much of the time"
+        "Time paused is bandwidth lost, and pauses spread to flows that had no part in the congestion.";
+    LOSSLESS_DROPS "qos.lossless-drops" "a lossless priority drops packets"
+        "Either the switch ignores our pauses, or the headroom is too small for the cable.";
+    NOT_PERSISTENT "qos.not-persistent" "the lossless settings may not survive a reboot"
+        "None of them is stored in the card, so the node comes back lossy unless something reapplies them.";
+}
+
+rules! { LINK:
+    FEC "link.fec" "the link's error correction is weak or odd"
+        "Fast lanes make errors all the time, and rely on RS-FEC to repair them.";
+    BER "link.ber" "the link damages packets, or is close to it"
+        "Each damaged packet stalls its queue pair until it is resent. The cause is a cable, a module or FEC.";
+}

@@ -1,0 +1,73 @@
+//! `qos`, `lossless`, `link`, `dcqcn`, `headroom` and `export switch`.
+
+mod link;
+mod lossless;
+mod model;
+mod show;
+
+use serde_json::json;
+
+use super::{options::Options, output::Report, table};
+use crate::{
+    change::target,
+    model::text::join,
+    node::{Node, port::Port},
+    report::qos::{Cell, Sheet, switch},
+    worker::{qos, workspace::Workspace},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show whether RoCE is lossless: the way of a packet, and the eight priorities
+    Qos(show::Args),
+    /// Make RoCE lossless on one priority: trust, PFC, ToS and ECN together
+    Lossless(lossless::Args),
+    /// Show speed, FEC, bit error rates, modules and temperatures
+    Link(link::Args),
+    /// Run a model of congestion control with a card's parameters
+    Dcqcn(model::Args),
+    /// Work out the buffer that PFC needs for a cable
+    Headroom(model::HeadroomArgs),
+}
+
+/// `None` if the command printed all that it had to say.
+pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>> {
+    Ok(Some(match command {
+        Command::Qos(args) => show::run(&options.open()?, &args)?,
+        Command::Lossless(args) => lossless::run(&options.open()?, &args, &options.output())?,
+        Command::Link(args) => link::run(&options.open()?, &args)?,
+        Command::Dcqcn(args) => model::run(&options.open()?, &args)?,
+        Command::Headroom(args) => model::headroom(&args)?,
+    }))
+}
+
+/// The kinds that this area adds to `export`.
+#[derive(clap::Subcommand)]
+pub enum Export {
+    /// What the switch ports must match: speed, FEC, MTU, trust, PFC, ECN and headroom
+    Switch {
+        /// [default: every compute and storage port]
+        target: Option<String>,
+    },
+}
+
+pub fn export(workspace: &Workspace, Export::Switch { target }: Export) -> anyhow::Result<Report> {
+    let (host, node) = (&workspace.host, workspace.node());
+    let ports = qos::switch_ports(host, &node, &named_or_rails(&node, target.as_deref())?)?;
+    Ok(Report::new(switch::text(&node.name, host.is_simulated(), &ports), json!({ "ports": ports })))
+}
+
+fn named_or_rails<'n>(node: &'n Node, list: Option<&str>) -> anyhow::Result<Vec<&'n Port>> {
+    let named = target::ports(node, list.unwrap_or("all"))?;
+    Ok(if list.is_some() { named } else { qos::rails(node) })
+}
+
+fn render(sheet: Sheet) -> String {
+    let headings = Some(sheet.headings).filter(|headings| !headings.is_empty());
+    let rows = sheet.rows.into_iter().map(|row| row.into_iter().map(|cell| cell.text).collect());
+    table::columns(headings.into_iter().chain(rows).collect())
+}
+
+fn lines(cells: impl IntoIterator<Item = Cell>) -> String {
+    join(cells.into_iter().map(|cell| cell.text), "\n")
+}

@@ -1,0 +1,106 @@
+//! All that is known of one cable: from the kernel where it tells, and otherwise from mlxlink.
+
+use super::{
+    Temperature,
+    fec::{self, Fec},
+    mlxlink::Mlxlink,
+    module::{self, Module},
+    temperature,
+};
+use crate::{
+    host::Host,
+    model::{
+        reading::{Reading, Reason, ReasonKind},
+        units::BitRate,
+    },
+    node::{
+        Node, netdev,
+        port::{Port, PortId, PortState},
+        qos::traffic::Traffic,
+    },
+};
+
+/// Damage that FEC did not repair.
+const DAMAGE: [&str; 3] = ["rx_crc_errors_phy", "rx_symbol_err_phy", "rx_pcs_symbol_err_phy"];
+/// RS(544,514) is rated for a raw 2.4e-4; this leaves a margin.
+pub const WORST_RAW_BER: f64 = 1e-5;
+/// What Ethernet asks of a link after FEC.
+pub const WORST_EFFECTIVE_BER: f64 = 1e-12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub port: PortId,
+    /// `mlx5_0`, or `mlx5_bond_0/eth2`.
+    pub name: String,
+    pub wire: Reading<String>,
+    pub state: Reading<PortState>,
+    pub rate: Option<BitRate>,
+    pub fec: Reading<Fec>,
+    pub module: Reading<Module>,
+    pub temperatures: Vec<Temperature>,
+    pub tool: Reading<Mlxlink>,
+}
+
+impl Link {
+    /// Never empty. With `tools`, it takes about a second for each cable.
+    pub fn read(host: &Host, node: &Node, port: &Port, tools: bool) -> Vec<Self> {
+        let wires = super::wires(host, port)
+            .map_or_else(|why| vec![Err(why)], |all| all.into_iter().map(Ok).collect());
+        let is_bond = wires.len() > 1;
+        let read = |wire: Reading<String>| {
+            let member = wire.as_ref().ok().filter(|_| is_bond);
+            let function = member.and_then(|wire| netdev::function(host, wire).ok()).or(port.id.pci);
+            let tool = match (&port.off_limits, function) {
+                (Some(reason), _) => Err(reason.clone()),
+                (_, None) => Err(Reason::unsupported("the port has no PCI function")),
+                (_, Some(function)) if tools => Mlxlink::read(host, node, function),
+                _ => Err(Reason::new(ReasonKind::Skipped, "mlxlink was not run")),
+            };
+            let module = wire.clone().and_then(|wire| module::read(host, &wire));
+            let module = module.or_else(|reason| tool.as_ref().ok().and_then(Mlxlink::module).ok_or(reason));
+            let warmth = module.iter().filter_map(|module| Temperature::of_module("module".into(), module));
+            Self {
+                port: port.id.clone(),
+                name: member.map_or_else(|| port.id.to_string(), |wire| format!("{}/{wire}", port.id)),
+                state: port.state.clone(),
+                rate: port.line_rate(),
+                fec: wire.clone().and_then(|wire| fec::read(host, &wire)),
+                temperatures: temperature::with_sensors(host, port, warmth.collect()),
+                wire,
+                module,
+                tool,
+            }
+        };
+        wires.into_iter().map(read).collect()
+    }
+
+    /// Cards answer side by side.
+    pub fn read_all(host: &Host, node: &Node, ports: &[&Port], tools: bool) -> Vec<Self> {
+        std::thread::scope(|scope| {
+            let readers: Vec<_> =
+                ports.iter().map(|port| scope.spawn(move || Self::read(host, node, port, tools))).collect();
+            readers.into_iter().flat_map(|reader| reader.join().unwrap_or_default()).collect()
+        })
+    }
+
+    /// Before FEC: over the sample where the kernel counts repaired bits, or else mlxlink's.
+    pub fn raw_ber(&self, traffic: Option<&Traffic>) -> Option<f64> {
+        let corrects = !self.fec.as_ref().is_ok_and(|fec| fec.active == Some(fec::Mode::Off));
+        let sampled = || Some(traffic?.per_second("rx_corrected_bits_phy")? / self.rate?.0);
+        sampled().filter(|_| corrects).or_else(|| self.tool.as_ref().ok()?.raw_ber())
+    }
+
+    /// After FEC, since the counters were last cleared.
+    pub fn effective_ber(&self) -> Option<f64> {
+        self.tool.as_ref().ok()?.effective_ber()
+    }
+}
+
+/// The counter of unrepaired damage that grew most, and by how much.
+pub fn damage(traffic: &Traffic) -> Option<(&'static str, u64)> {
+    DAMAGE
+        .into_iter()
+        .rev()
+        .filter_map(|name| Some((name, traffic.of(name)?)))
+        .max_by_key(|(_, grown)| *grown)
+}

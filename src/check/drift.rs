@@ -43,7 +43,8 @@ fn judge(survey: Survey, findings: &mut Findings) {
             });
         }
     };
-    for wish in wishes {
+    // A value such as `local` means something only once it is expanded for this node.
+    for wish in wishes.into_iter().flat_map(|wish| settings.expand(&wish).unwrap_or_else(|_| vec![wish])) {
         let reading = settings.get(&wish.target, &wish.key);
         let Some(value) = findings.need(&DRIFT, format!("{} {}", wish.target, wish.key), &reading) else {
             continue;

@@ -6,6 +6,7 @@ mod cluster;
 mod demo;
 mod export;
 mod firmware;
+mod generate;
 mod get;
 mod history;
 mod observe;
@@ -74,6 +75,9 @@ enum Command {
     /// List or reset the simulated nodes
     #[command(subcommand)]
     Demo(demo::Command),
+    /// Print the man page, shell completions or a reference page
+    #[command(subcommand)]
+    Generate(generate::What),
     #[command(name = isolated::COMMAND, hide = true)]
     Internal { task: String },
 }
@@ -104,6 +108,7 @@ fn run(command: Option<Command>, options: &Options) -> anyhow::Result<Option<Rep
         Command::Show(args) => show::run(&open()?, &args)?,
         Command::Topo(args) => topo::run(&open()?, &args)?,
         Command::Get(args) => get::run(&open()?, &args)?,
+        Command::Generate(what) => generate::run(&what)?,
         Command::Settings => get::catalogue(),
         Command::Change(command) => change::run(&open()?, command, &options.output())?,
         Command::History => history::run(&open()?)?,

@@ -9,7 +9,7 @@ use crate::{
     demo,
     host::Origin,
     model::units::parse_duration,
-    ui::{self, Keymap, Look},
+    ui,
     worker::workspace::{Setup, Workspace},
 };
 
@@ -44,15 +44,11 @@ pub struct Options {
     /// Draw with ASCII only
     #[arg(long, global = true)]
     ascii: bool,
-    /// The console's colours: a TOML file laid over the default
-    #[arg(long, global = true, value_name = "FILE")]
-    theme: Option<PathBuf>,
-    /// The console's keys: a TOML file laid over the default
-    #[arg(long, global = true, value_name = "FILE")]
-    keymap: Option<PathBuf>,
     /// Time between samples
     #[arg(long, global = true, value_name = "TIME", default_value = "1s", value_parser = parse_duration)]
     pub interval: Duration,
+    #[command(flatten)]
+    choices: ui::Choices,
     /// Whether the node that was opened is simulated, which a snapshot says only once it is read.
     #[arg(skip)]
     simulated: Cell<bool>,
@@ -87,11 +83,6 @@ impl Options {
             usable.contains(&self.interval),
             "the console cannot sample at that interval. Give 10ms to 60s."
         );
-        Ok(ui::Preferences {
-            look: Look::load(self.theme.as_deref(), self.ascii)?,
-            keymap: Keymap::load(self.keymap.as_deref())?,
-            interval: self.interval,
-            opening: None,
-        })
+        self.choices.resolve(self.ascii, self.interval)
     }
 }

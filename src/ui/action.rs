@@ -84,6 +84,8 @@ actions! {
     Back         "back"          [] "back" false "Leave a search, a mark or a view";
     PageUp       "page-up"       [] "page" false "Move up a page";
     PageDown     "page-down"     [] "page" false "Move down a page";
+    First        "first"         [] "first" false "Move to the first";
+    Last         "last"          [] "last" false "Move to the last";
     Overview     "overview"      [] "Overview" false "Go to the Overview tab";
     Topology     "topology"      [] "Topology" false "Go to the Topology tab";
     Firmware     "firmware"      [] "Firmware" false "Go to the Firmware tab";
@@ -96,6 +98,10 @@ actions! {
     Mesh         "mesh"          [] "Mesh" false "Test every pair of many nodes";
     NextTab      "next-tab"      [] "tab" false "Go to the next tab";
     PreviousTab  "previous-tab"  [] "tab" false "Go to the previous tab";
+    Palette      "palette"       [] "commands" false "Find any command, theme or keymap";
+    Activity     "activity"      [] "activity" false "Show what has been done in this console";
+    EchoKeys     "echo-keys"     [] "echo" false "Show or hide each key, for whoever is watching";
+    SaveScreen   "save-screen"   [] "screen" false "Save this screen as text, for a ticket";
     Redraw       "redraw"        [] "redraw" false "Draw the screen afresh";
     Suspend      "suspend"       [] "suspend" false "Go to the shell; `fg` comes back";
     Help         "help"          [] "help" false "List the keys";
@@ -115,6 +121,8 @@ impl Action {
             Self::Down => Some(1),
             Self::PageUp => Some(-10),
             Self::PageDown => Some(10),
+            Self::First => Some(-100_000),
+            Self::Last => Some(100_000),
             _ => None,
         }
     }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{
     action::Action,
     dialog::{Dialog, Purpose, Reply},
-    keymap::Keymap,
+    keymap::{Keymap, key_name},
     look::Role,
     panes::{self, Pane},
     state::{Effect, State},
@@ -22,6 +22,8 @@ use crate::{
 pub enum Msg {
     Key(KeyEvent),
     Paste(String),
+    /// What a click or the wheel comes to.
+    Mouse(Action),
     Worker(Event),
 }
 
@@ -51,9 +53,29 @@ impl App {
     pub fn update(&mut self, message: Msg, at: Duration) -> Vec<Effect> {
         let tab = self.state.tab;
         match message {
-            Msg::Key(key) => self.press(key, at),
-            // A paste is text for a field, and never keys.
-            Msg::Paste(text) => self.state.dialog.iter_mut().for_each(|dialog| dialog.paste(&text)),
+            Msg::Key(key) => {
+                // What is typed into a field shows there, and may be a token.
+                if let (Some(keys), None) = (&mut self.state.echo, &self.state.dialog) {
+                    keys.drain(..keys.len().saturating_sub(3));
+                    keys.push(key_name(key));
+                }
+                self.press(key, at);
+            }
+            Msg::Paste(text) => match &mut self.state.dialog {
+                Some(dialog) => dialog.paste(&text),
+                None => self
+                    .state
+                    .notify(Role::Dim, "A paste was ignored: it is text for a field, and never keys."),
+            },
+            Msg::Mouse(action) => match (&self.state.dialog, action) {
+                (Some(_), Action::Up) => self.press(KeyCode::Up.into(), at),
+                (Some(_), Action::Down) => self.press(KeyCode::Down.into(), at),
+                (None, action) if self.offers(action) => {
+                    self.state.notice = None;
+                    self.act(action);
+                }
+                _ => {}
+            },
             Msg::Worker(event) => {
                 self.state.receive(&event);
                 for (pane, owner) in self.panes.iter_mut().zip(Tab::ALL) {
@@ -84,6 +106,10 @@ impl App {
                 | Action::PreviousTab
                 | Action::Redraw
                 | Action::Suspend
+                | Action::Palette
+                | Action::Activity
+                | Action::EchoKeys
+                | Action::SaveScreen
                 | Action::Help
                 | Action::Quit => true,
                 _ => {
@@ -121,6 +147,7 @@ impl App {
     fn answer(&mut self, mut dialog: Dialog, text: &str) {
         let result = match &dialog.purpose {
             Purpose::Read => Ok(()),
+            Purpose::Palette => return self.obey(text),
             Purpose::Pane(tab) => {
                 let owner = tab.unwrap_or(self.state.tab);
                 let answered = self.panes[owner as usize].answered(&mut self.state, text);
@@ -143,7 +170,13 @@ impl App {
         }
     }
 
-    fn act(&mut self, action: Action) {
+    pub(super) fn act(&mut self, action: Action) {
+        let about = action.about();
+        if about.in_key_bar && !matches!(about.label, "move" | "port" | "zoom") {
+            let place = self.state.port().map(|port| format!(", {}", port.id)).unwrap_or_default();
+            let label = self.pane().label(action).unwrap_or(about.label);
+            self.state.log(Role::Dim, format!("{}{place}: {label}", self.state.tab.action().about().label));
+        }
         let owner = self.owner(action);
         let state = &mut self.state;
         match action {
@@ -153,6 +186,10 @@ impl App {
             Action::NextPort => state.move_port(1),
             Action::EditMtu => self.edit_mtu(),
             Action::Help => self.state.dialog = Some(self.help()),
+            Action::Palette => self.state.dialog = Some(self.palette()),
+            Action::Activity => self.state.dialog = Some(self.activity()),
+            Action::EchoKeys => state.echo = state.echo.is_none().then(Vec::new),
+            Action::SaveScreen => state.effects.push(Effect::SaveScreen),
             Action::Demo => state.effects.push(Effect::OpenDemo),
             Action::Redraw => state.effects.push(Effect::Redraw),
             Action::Suspend => state.effects.push(Effect::Suspend),
@@ -172,17 +209,5 @@ impl App {
             let now = port.mtu.clone().map(|mtu| Value::Number(mtu.0.into()));
             self.state.dialog = Some(Dialog::edit_for_port(&self.state, &setting, &now));
         }
-    }
-
-    fn help(&self) -> Dialog {
-        let line = |action: &Action| {
-            let role = if self.offers(*action) { Role::Text } else { Role::Dim };
-            (role, format!("{:<11} {}", self.keymap.names(*action).join(" "), action.about().help))
-        };
-        let heard = Action::ALL.iter().filter(|action| action.is_heard_on(self.state.tab));
-        Dialog::read(
-            format!("Keys on the {} tab", self.state.tab.action().about().label),
-            heard.map(line).collect(),
-        )
     }
 }

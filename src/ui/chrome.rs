@@ -1,9 +1,8 @@
 //! `view`: the lines around the current tab, and the order in which a frame is drawn.
 
 use ratatui::{
-    Frame,
-    buffer::Buffer,
-    layout::{Constraint, Layout, Rect},
+    buffer::{Buffer, Cell},
+    layout::{Constraint, Layout, Position, Rect},
     text::{Line, Span},
     widgets::{Clear, Paragraph, Widget},
 };
@@ -15,15 +14,48 @@ use super::{
     panes::Scene,
     state::State,
     tab::Tab,
-    widgets::{panel::Panel, prose},
+    widgets::{WIDE, panel::Panel, prose},
 };
-use crate::{change::ledger, host::Origin};
+use crate::{change::ledger, host::Origin, model::text::join};
 
 const SMALLEST: (u16, u16) = (80, 24);
 
-pub fn view(app: &App, look: &Look, frame: &mut Frame) {
-    let (area, state) = (frame.area(), &app.state);
-    let buffer = frame.buffer_mut();
+/// One frame.
+#[derive(Default)]
+pub struct Picture {
+    pub buffer: Buffer,
+    pub cursor: Option<Position>,
+    /// What a click can reach in the tab line and the key bar.
+    pub buttons: Vec<(Rect, Action)>,
+}
+
+impl Picture {
+    pub fn text(&self) -> String {
+        let rows = self.buffer.content.chunks(self.buffer.area.width.max(1).into());
+        join(rows.map(|row| row.iter().map(Cell::symbol).collect::<String>().trim_end().to_owned()), "\n")
+    }
+
+    /// Draws labels in a row, each a button for its action.
+    fn row<'a>(&mut self, mut area: Rect, labels: impl IntoIterator<Item = (Line<'a>, Option<Action>)>) {
+        for (label, action) in labels {
+            let place = Rect { width: (label.width() as u16).min(area.width), ..area };
+            label.render(place, &mut self.buffer);
+            self.buttons.extend(action.map(|action| (place, action)));
+            area = Rect { x: place.right(), width: area.width - place.width, ..area };
+        }
+    }
+}
+
+pub fn view(app: &App, look: &Look, area: Rect) -> Picture {
+    let mut picture = Picture { buffer: Buffer::empty(area), ..Picture::default() };
+    draw(app, look, &mut picture);
+    look.finish(&mut picture.buffer);
+    picture
+}
+
+fn draw(app: &App, look: &Look, picture: &mut Picture) {
+    let (area, state) = (picture.buffer.area, &app.state);
+    let buffer = &mut picture.buffer;
     buffer.set_style(area, look.style(Role::Text));
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let text = format!(
@@ -36,8 +68,9 @@ pub fn view(app: &App, look: &Look, frame: &mut Frame) {
     let [top, tabs, body, keys] =
         Layout::vertical([1.into(), 1.into(), Constraint::Fill(1), 1.into()]).areas(area);
     top_line(state, look, top, buffer);
-    tab_line(app, look, tabs, buffer);
-    key_bar(app, look, keys, buffer);
+    tab_line(app, look, tabs, picture);
+    key_bar(app, look, keys, picture);
+    let buffer = &mut picture.buffer;
     let scene = Scene { state, look, keymap: &app.keymap };
     let has_ports = !state.ports().is_empty();
     if has_ports || (state.node.is_some() && !app.pane().needs_ports()) {
@@ -51,10 +84,7 @@ pub fn view(app: &App, look: &Look, frame: &mut Frame) {
         Clear.render(strip, buffer);
         Paragraph::new(lines).render(Panel::new(look, "").border(notice.0).draw(strip, buffer), buffer);
     }
-    if let Some(dialog) = &state.dialog {
-        dialog.view(look, body, frame);
-    }
-    look.finish(frame.buffer_mut());
+    picture.cursor = state.dialog.as_ref().and_then(|dialog| dialog.view(look, body, buffer));
 }
 
 fn top_line(state: &State, look: &Look, area: Rect, buffer: &mut Buffer) {
@@ -68,6 +98,7 @@ fn top_line(state: &State, look: &Look, area: Rect, buffer: &mut Buffer) {
         Origin::Sysroot(_) => look.span(Role::Warning, "sysroot"),
     });
     left.extend(state.read_only.then(|| look.span(Role::Good, "  read-only")));
+    left.extend(state.echo.as_ref().map(|keys| look.span(Role::Key, format!("  keys: {}", keys.join(" ")))));
     let clock = state.time.to_zoned(state.zone.clone()).strftime("  %R ").to_string();
     buffer.set_style(area, look.style(Role::Bar));
     Line::from(left).render(area, buffer);
@@ -82,12 +113,19 @@ fn top_line(state: &State, look: &Look, area: Rect, buffer: &mut Buffer) {
 /// The most pressing of what is staged or pending.
 fn status(state: &State, look: &Look) -> Option<Span<'static>> {
     if let Some(entry) = state.open_entry() {
+        let whose = if entry.header.user == state.user {
+            String::new()
+        } else {
+            format!("{:.12}: ", entry.header.user)
+        };
         return Some(match entry.deadline.filter(|_| entry.state == ledger::State::Unconfirmed) {
             Some(deadline) => {
                 let left = deadline.duration_since(state.time).as_secs().max(0);
-                look.span(Role::Warning, format!(" undo in {left} s unless confirmed"))
+                look.span(Role::Warning, format!(" {whose}undo in {left} s unless confirmed"))
             }
-            None if entry.state == ledger::State::Applying => look.span(Role::Warning, " applying…"),
+            None if entry.state == ledger::State::Applying => {
+                look.span(Role::Warning, format!(" {whose}applying…"))
+            }
             None => look.span(Role::Fault, format!(" entry {} is {}", entry.id, entry.state)),
         });
     }
@@ -100,52 +138,56 @@ fn status(state: &State, look: &Look) -> Option<Span<'static>> {
         .then(|| look.span(Role::Staged, format!(" {} staged · {effect}", state.staged.len())))
 }
 
-fn tab_line(app: &App, look: &Look, area: Rect, buffer: &mut Buffer) {
-    let current = app.state.tab;
-    let numbered = &Tab::ALL[..Tab::NUMBERED];
-    let shown = if area.width >= super::widgets::WIDE {
-        &Tab::ALL[..]
-    } else if numbered.contains(&current) {
-        numbered
-    } else {
-        &[Tab::Overview, Tab::Plan, Tab::Wizard, Tab::Mesh]
+fn tab_line(app: &App, look: &Look, area: Rect, picture: &mut Picture) {
+    let (current, numbered) = (app.state.tab, &Tab::ALL[..Tab::NUMBERED]);
+    let shown = match area.width {
+        WIDE.. => &Tab::ALL[..],
+        _ if numbered.contains(&current) => numbered,
+        _ => &[Tab::Overview, Tab::Plan, Tab::Wizard, Tab::Mesh],
     };
-    let spans = shown.iter().copied().flat_map(|tab| {
+    // Eight names fit 80 columns only with one space between them.
+    let gap = if area.width < 90 && shown == numbered { "" } else { " " };
+    let label = |&tab: &Tab| {
         let (key, name) = (app.keymap.name(tab.action()), tab.action().about().label);
-        if tab == current {
-            vec![look.span(Role::CurrentTab, format!("[{key} {name}]"))]
+        let spans = if tab == current {
+            vec![Span::raw(" "), look.span(Role::CurrentTab, format!("[{key} {name}]")), Span::raw(gap)]
         } else {
-            vec![look.span(Role::Key, format!(" {key} ")), look.span(Role::Dim, format!("{name} "))]
-        }
-    });
-    spans.collect::<Line>().render(area, buffer);
+            vec![look.span(Role::Key, format!(" {key} ")), look.span(Role::Dim, format!("{name}{gap}"))]
+        };
+        (Line::from(spans), Some(tab.action()))
+    };
+    picture.row(area, shown.iter().map(label));
 }
 
-fn key_bar(app: &App, look: &Look, area: Rect, buffer: &mut Buffer) {
-    let hint = |(key, label): (String, &str)| {
-        [look.span(Role::Key, format!(" {key} ")), look.span(Role::Dim, format!("{label} "))]
+fn key_bar(app: &App, look: &Look, area: Rect, picture: &mut Picture) {
+    let hint = |key: &str, label: &str| {
+        Line::from(vec![look.span(Role::Key, format!(" {key} ")), look.span(Role::Dim, format!("{label} "))])
     };
     if let Some(dialog) = &app.state.dialog {
-        let hints = dialog.hints().into_iter().flat_map(|(key, label)| hint((key.into(), label)));
-        return hints.collect::<Line>().render(area, buffer);
+        return picture.row(area, dialog.hints().into_iter().map(|(key, label)| (hint(key, label), None)));
     }
-    let entry =
-        |action: Action| (app.keymap.name(action), app.pane().label(action).unwrap_or(action.about().label));
-    let always: Line = [Action::Help, Action::Quit].map(entry).into_iter().flat_map(hint).collect();
+    let label = |action: Action| app.pane().label(action).unwrap_or(action.about().label);
+    let button = |group: &[Action]| {
+        let keys: String = group.iter().map(|&action| app.keymap.name(action)).collect();
+        (hint(&keys, label(group[0])), group.last().copied())
+    };
+    let always = if area.width < 100 {
+        &[Action::Help, Action::Quit][..]
+    } else {
+        &[Action::Palette, Action::Help, Action::Quit]
+    };
+    let always: Vec<_> = always.chunks(1).map(button).collect();
+    let width = always.iter().map(|(line, _)| line.width() as u16).sum::<u16>().min(area.width);
+    let [left, right] = Layout::horizontal([Constraint::Fill(1), width.into()]).areas(area);
     let offered: Vec<_> = Action::ALL
         .iter()
-        .filter(|action| action.about().in_key_bar && app.offers(**action))
-        .map(|action| entry(*action))
+        .copied()
+        .filter(|action| action.about().in_key_bar && app.offers(*action))
         .collect();
-    let mut line = Line::default();
-    for group in offered.chunk_by(|a, b| a.1 == b.1) {
-        let spans = hint((group.iter().map(|(key, _)| key.as_str()).collect(), group[0].1));
-        if line.width() + spans.iter().map(Span::width).sum::<usize>() + always.width() <= area.width.into() {
-            line.extend(spans);
-        }
-    }
-    line.render(area, buffer);
-    always.right_aligned().render(area, buffer);
+    let mut room = usize::from(left.width);
+    let fits = |(line, _): &(Line, _)| room.checked_sub(line.width()).map(|left| room = left).is_some();
+    picture.row(left, offered.chunk_by(|a, b| label(*a) == label(*b)).map(button).filter(fits));
+    picture.row(right, always);
 }
 
 fn no_ports(scene: Scene, area: Rect, buffer: &mut Buffer) {

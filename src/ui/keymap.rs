@@ -1,22 +1,34 @@
 //! Which keys mean which action.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use crokey::KeyCombination;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{action::Action, tab::Tab};
-use crate::{host::user_file::UserFile, model::text::suggestion};
+use super::{action::Action, layers::Library, tab::Tab};
+use crate::{
+    host::user_file::UserFile,
+    model::text::{join, suggestion},
+};
 
-const DEFAULT: &str = include_str!("../../keymaps/default.toml");
-const VERSION: u32 = 1;
+pub const KEYMAPS: Library = Library {
+    kind: "keymap",
+    built_in: &[
+        ("default", include_str!("../../keymaps/default.toml")),
+        ("vim", include_str!("../../keymaps/vim.toml")),
+        ("emacs", include_str!("../../keymaps/emacs.toml")),
+    ],
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Source {
-    version: Option<Spanned<u32>>,
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    #[serde(rename = "inherits")]
+    _inherits: Option<String>,
     #[serde(default)]
     keys: BTreeMap<Spanned<String>, OneOrMany>,
 }
@@ -75,14 +87,12 @@ impl std::fmt::Display for Key {
 pub struct Keymap(BTreeMap<Action, Vec<Key>>);
 
 impl Keymap {
-    pub fn load(user: Option<&Path>) -> anyhow::Result<Self> {
-        let default = Self::default().patched(&UserFile::new("the default keymap", DEFAULT))?;
-        user.map_or(Ok(default.clone()), |path| default.patched(&UserFile::read(path)?))
+    pub fn load(name_or_path: &str) -> anyhow::Result<Self> {
+        KEYMAPS.layers(name_or_path)?.iter().try_fold(Self::default(), Self::patched)
     }
 
     fn patched(mut self, file: &UserFile) -> anyhow::Result<Self> {
         let source: Source = file.toml()?;
-        file.check_version(source.version.as_ref(), VERSION)?;
         let mut changed = Vec::new();
         for (name, keys) in source.keys {
             let spelling = name.get_ref().to_lowercase().replace('_', "-");
@@ -144,18 +154,50 @@ impl Keymap {
     }
 }
 
+/// A key as the user would name it.
+pub fn key_name(event: KeyEvent) -> String {
+    Key::new(event.code, event.modifiers).to_string()
+}
+
+/// Each action's name, help and tabs, then its keys in every shipped keymap.
+pub fn key_reference() -> anyhow::Result<Vec<Vec<String>>> {
+    let keymaps =
+        KEYMAPS.built_in.iter().map(|(name, _)| Keymap::load(name)).collect::<anyhow::Result<Vec<_>>>()?;
+    let heading = ["Action", "What it does", "Only on"]
+        .into_iter()
+        .chain(KEYMAPS.built_in.iter().map(|(name, _)| *name));
+    let row = |action: &Action| {
+        let about = action.about();
+        let tabs = join(about.tabs.iter().map(|tab| tab.action().about().label), ", ");
+        let keys = keymaps
+            .iter()
+            .map(|keymap| join(keymap.names(*action).iter().map(|key| format!("`{key}`")), " "));
+        [format!("`{}`", about.name), about.help.to_owned(), tabs].into_iter().chain(keys).collect()
+    };
+    Ok(std::iter::once(heading.map(str::to_owned).collect()).chain(Action::ALL.iter().map(row)).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn patched(text: &str) -> anyhow::Result<Keymap> {
-        Keymap::load(None).unwrap().patched(&UserFile::new("keys.toml", text))
+        Keymap::load("default").unwrap().patched(&UserFile::new("keys.toml", text))
     }
 
     #[test]
-    fn every_action_has_a_default_key() {
-        let keymap = Keymap::load(None).unwrap();
-        assert_eq!(Action::ALL.iter().find(|action| keymap.names(**action).is_empty()), None);
+    fn shipped_keymaps_reach_everything_with_plain_keys_and_leave_the_multiplexers_theirs() {
+        for (name, _) in KEYMAPS.built_in {
+            let keymap = Keymap::load(name).unwrap();
+            for action in Action::ALL {
+                let keys = keymap.names(*action);
+                assert!(keys.iter().any(|key| !key.starts_with("Alt-") && key != "F1"), "{name}: {action:?}");
+                assert!(
+                    !keys.iter().any(|key| ["Ctrl-a", "Ctrl-b", "Ctrl-h"].contains(&key.as_str())),
+                    "{name}: {action:?}"
+                );
+            }
+        }
     }
 
     #[test]
@@ -174,7 +216,6 @@ mod tests {
             ("[keys]\nqiut = 'Q'", "keys.toml:2: there is no action `qiut`. Did you mean `quit`?"),
             ("[keys]\n\nquit = 'ctrl-'", "keys.toml:3: `ctrl-` is not a key"),
             ("[keys]\nquit = 'a'", "keys.toml:2: `a` is also the key of `apply`"),
-            ("version = 9", "keys.toml:1: this is format version 9"),
         ] {
             let message = patched(text).unwrap_err().to_string();
             assert!(message.starts_with(expected), "{message}");

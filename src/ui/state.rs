@@ -1,6 +1,10 @@
 //! What every tab shares: the node, the selected port, samples, the plan and the journal.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::{Timestamp, tz::TimeZone};
 
@@ -37,6 +41,9 @@ pub enum Effect {
     Sampler(sampler::Command),
     Redraw,
     Suspend,
+    Theme(String),
+    Keymap(String),
+    SaveScreen,
     OpenDemo,
     Quit,
 }
@@ -72,6 +79,13 @@ pub struct State {
     pub dialog: Option<Dialog>,
     /// Shown above the key bar until the next key.
     pub notice: Option<(Role, String)>,
+    /// What was done and said, oldest first.
+    pub activity: VecDeque<(Timestamp, Role, String)>,
+    /// The last keys, while they are echoed.
+    pub echo: Option<Vec<String>>,
+    pub themes: Vec<String>,
+    pub keymaps: Vec<String>,
+    pub user: String,
     selected: usize,
     pub(super) effects: Vec<Effect>,
 }
@@ -103,6 +117,11 @@ impl State {
             tab: Tab::Overview,
             dialog: None,
             notice: None,
+            activity: VecDeque::new(),
+            echo: None,
+            themes: Vec::new(),
+            keymaps: Vec::new(),
+            user: workspace.user.clone(),
             selected: 0,
             effects: Vec::new(),
         }
@@ -126,7 +145,17 @@ impl State {
         let sentence = ["there ", "the ", "a ", "changing ", "cannot ", "no ", "nothing ", "entry ", "in "]
             .iter()
             .any(|word| text.starts_with(word));
-        self.notice = Some((role, if sentence { text[..1].to_uppercase() + &text[1..] } else { text }));
+        let text = if sentence { text[..1].to_uppercase() + &text[1..] } else { text };
+        self.log(role, text.clone());
+        self.notice = Some((role, text));
+    }
+
+    pub fn log(&mut self, role: Role, text: String) {
+        const LONGEST_LOG: usize = 500;
+        if self.activity.len() == LONGEST_LOG {
+            self.activity.pop_front();
+        }
+        self.activity.push_back((self.time, role, text));
     }
 
     /// Adds wishes to the plan, once the worker has found them sound.

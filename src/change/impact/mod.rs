@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{
     ledger::Ledger,
     plan::{Plan, Settings, Step},
-    setting::{Activation, Undo, Wait},
+    setting::{Activation, Risk, Undo, Wait},
 };
 use crate::{
     model::{
@@ -98,11 +98,16 @@ pub fn assess(settings: Settings, plan: &Plan, ledger: &Ledger) -> Vec<Note> {
                 format!("Undoing {} is {}: {}.", step.key, step.undo.word(), loss.trim_end_matches('.')),
             ));
         }
-        notes.extend(
-            step.notes.iter().map(|text| {
-                note(if text.starts_with("Warning") { Level::Warning } else { Level::Info }, text)
-            }),
-        );
+        notes.extend(step.notes.iter().map(|text| {
+            note(
+                if step.risk == Risk::High || text.starts_with("Warning") {
+                    Level::Warning
+                } else {
+                    Level::Info
+                },
+                text,
+            )
+        }));
     }
     notes.extend(reboot::fate_of_plan(settings, plan));
     ordered(notes)

@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// What belongs to one node alone, and what no profile should take over from the firmware.
-const NOT_CAPTURED: [&str; 5] = ["boot.", "irq.", "qos.buffer", "qos.prio-buffer", "qos.priority-buffer"];
+const NOT_CAPTURED: [&str; 6] =
+    ["boot.", "rdma.soft", "irq.", "qos.buffer", "qos.prio-buffer", "qos.priority-buffer"];
 
 type Lines = Vec<(String, Value)>;
 

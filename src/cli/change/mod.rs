@@ -5,8 +5,7 @@ mod carry_out;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use carry_out::carry_out;
-pub use carry_out::{Consent, apply_wishes};
+pub use carry_out::{Consent, apply_wishes, carry_out};
 use serde_json::json;
 
 use super::{

@@ -5,6 +5,10 @@ mod view;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use nucleo_matcher::{
+    Matcher,
+    pattern::{AtomKind, CaseMatching, Normalization, Pattern},
+};
 use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
 
 use super::{action::moved, look::Role, state::State, tab::Tab};
@@ -36,6 +40,7 @@ enum Field {
 #[derive(Clone, Debug)]
 pub enum Purpose {
     Read,
+    Palette,
     /// The answer goes to the pane that opened the dialog.
     Pane(Option<Tab>),
     /// The answer is staged, on one of several groups of targets.
@@ -164,13 +169,13 @@ impl Dialog {
         matches!(&self.field, Field::Pick(options, _) if options.len() > MOST_OPTIONS)
     }
 
-    /// The options that the filter leaves; those that start with it come first.
+    /// The options that the filter leaves, the best match first.
     fn options(&self) -> Vec<&String> {
         let Field::Pick(options, _) = &self.field else { return Vec::new() };
-        let place = |option: &String| option.to_lowercase().find(&self.filter.to_lowercase());
-        let mut left: Vec<_> = options.iter().filter(|option| place(option).is_some()).collect();
-        left.sort_by_key(|option| place(option));
-        left
+        let pattern = Pattern::new(&self.filter, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        let mut config = nucleo_matcher::Config::DEFAULT;
+        config.prefer_prefix = true;
+        pattern.match_list(options, &mut Matcher::new(config)).into_iter().map(|(option, _)| option).collect()
     }
 
     fn prompt(&self) -> String {

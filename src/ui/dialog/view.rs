@@ -1,10 +1,10 @@
 //! Draws a dialog in the middle of the screen.
 
 use ratatui::{
-    Frame,
-    layout::{Constraint, Layout, Rect},
+    buffer::Buffer,
+    layout::{Constraint, Layout, Position, Rect},
     text::Line,
-    widgets::{Clear, Paragraph},
+    widgets::{Clear, Paragraph, Widget},
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -15,7 +15,8 @@ use crate::ui::{
 };
 
 impl Dialog {
-    pub(in crate::ui) fn view(&self, look: &Look, screen: Rect, frame: &mut Frame) {
+    /// Returns where the cursor goes.
+    pub(in crate::ui) fn view(&self, look: &Look, screen: Rect, buffer: &mut Buffer) -> Option<Position> {
         let width = (screen.width - 4).min(if screen.width < 120 { 76 } else { 100 });
         let text_width = width - 4;
         let body = prose::wrap(look, &self.body, text_width);
@@ -37,18 +38,17 @@ impl Dialog {
         self.scroll_limit.set(limit);
         let scroll = self.scroll.min(limit);
         let more = if scroll < limit { format!("↓ {} more", limit - scroll) } else { String::new() };
-        frame.render_widget(Clear, area);
+        Clear.render(area.outer(ratatui::layout::Margin::new(2, 0)).intersection(screen), buffer);
         Panel::new(look, &self.title)
             .border(Role::Accent)
             .footnote(look.span(Role::Warning, more))
-            .draw(area, frame.buffer_mut());
-        frame.render_widget(Paragraph::new(body).scroll((scroll as u16, 0)), body_area);
-        frame.render_widget(Paragraph::new(footer), footer_area);
-        if let Field::Text(input) | Field::Consent(_, input) = &self.field {
-            let (prompt, room) = self.prompt_and_room(text_width);
-            let column = prompt.width() + input.visual_cursor() - input.visual_scroll(room);
-            frame.set_cursor_position((footer_area.x + column as u16, footer_area.y));
-        }
+            .draw(area, buffer);
+        Paragraph::new(body).scroll((scroll as u16, 0)).render(body_area, buffer);
+        Paragraph::new(footer).render(footer_area, buffer);
+        let (Field::Text(input) | Field::Consent(_, input)) = &self.field else { return None };
+        let (prompt, room) = self.prompt_and_room(text_width);
+        let column = prompt.width() + input.visual_cursor() - input.visual_scroll(room);
+        Some(Position::new(footer_area.x + column as u16, footer_area.y))
     }
 
     fn prompt_and_room(&self, width: u16) -> (String, usize) {

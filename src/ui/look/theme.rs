@@ -1,16 +1,24 @@
 //! Theme files: a palette, and a style for each role.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use anyhow::Context;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::{host::user_file::UserFile, model::text::suggestion};
+use crate::{host::user_file::UserFile, model::text::suggestion, ui::layers::Library};
 
-const DEFAULT: &str = include_str!("../../../themes/dark.toml");
-const VERSION: u32 = 1;
+pub const THEMES: Library = Library {
+    kind: "theme",
+    built_in: &[
+        ("dark", include_str!("../../../themes/dark.toml")),
+        ("light", include_str!("../../../themes/light.toml")),
+        ("high-contrast", include_str!("../../../themes/high-contrast.toml")),
+        ("colour-blind", include_str!("../../../themes/colour-blind.toml")),
+        ("monochrome", include_str!("../../../themes/monochrome.toml")),
+    ],
+};
 
 macro_rules! roles {
     ($($role:ident $name:literal),* $(,)?) => {
@@ -31,7 +39,10 @@ roles! {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Source {
-    version: Option<Spanned<u32>>,
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    #[serde(rename = "inherits")]
+    _inherits: Option<String>,
     #[serde(default)]
     palette: BTreeMap<String, Spanned<String>>,
     #[serde(default)]
@@ -49,54 +60,42 @@ struct Paint {
     reverse: bool,
 }
 
-/// Files in the order that they are laid over each other.
-pub struct Theme(Vec<(UserFile, Source)>);
+/// One style per role.
+pub fn styles(name_or_path: &str) -> anyhow::Result<Vec<Style>> {
+    laid_over(&THEMES.layers(name_or_path)?)
+}
 
-impl Theme {
-    pub fn load(user: Option<&Path>) -> anyhow::Result<Self> {
-        let default = UserFile::new("the default theme", DEFAULT);
-        Self::from_files([Some(default), user.map(UserFile::read).transpose()?].into_iter().flatten())
-    }
-
-    fn from_files(files: impl IntoIterator<Item = UserFile>) -> anyhow::Result<Self> {
-        let layer = |file: UserFile| {
-            let source: Source = file.toml()?;
-            file.check_version(source.version.as_ref(), VERSION)?;
-            Ok((file, source))
-        };
-        files.into_iter().map(layer).collect::<anyhow::Result<_>>().map(Self)
-    }
-
-    /// One style per role. A later palette recolours the roles of an earlier file too.
-    pub fn styles(&self) -> anyhow::Result<Vec<Style>> {
-        let mut palette = BTreeMap::new();
-        for (file, source) in &self.0 {
-            for (name, value) in &source.palette {
-                palette.insert(name.to_lowercase(), color(file, value, &BTreeMap::new())?);
-            }
+/// A later palette recolours the roles of an earlier file too.
+fn laid_over(files: &[UserFile]) -> anyhow::Result<Vec<Style>> {
+    let layers =
+        files.iter().map(|file| Ok((file, file.toml::<Source>()?))).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut palette = BTreeMap::new();
+    for (file, source) in &layers {
+        for (name, value) in &source.palette {
+            palette.insert(name.to_lowercase(), color(file, value, &BTreeMap::new())?);
         }
-        let mut styles = vec![None; ROLE_NAMES.len()];
-        for (file, source) in &self.0 {
-            for (name, paint) in &source.roles {
-                let spelling = name.get_ref().to_lowercase().replace('_', "-");
-                let role = ROLE_NAMES.iter().position(|known| *known == spelling).ok_or_else(|| {
-                    let near = suggestion(&spelling, ROLE_NAMES.iter().copied());
-                    file.error(name.span(), format!("there is no role `{name}`.{near}"))
-                })?;
-                let [fg, bg] = [&paint.fg, &paint.bg]
-                    .map(|side| side.as_ref().map(|value| color(file, value, &palette)));
-                let mut style = Style { fg: fg.transpose()?, bg: bg.transpose()?, ..Style::new() };
-                style.add_modifier.set(Modifier::BOLD, paint.bold);
-                style.add_modifier.set(Modifier::REVERSED, paint.reverse);
-                styles[role] = Some(style);
-            }
-        }
-        styles
-            .into_iter()
-            .zip(ROLE_NAMES)
-            .map(|(style, name)| style.with_context(|| format!("no theme sets `{name}`")))
-            .collect()
     }
+    let mut styles = vec![None; ROLE_NAMES.len()];
+    for (file, source) in &layers {
+        for (name, paint) in &source.roles {
+            let spelling = name.get_ref().to_lowercase().replace('_', "-");
+            let role = ROLE_NAMES.iter().position(|known| *known == spelling).ok_or_else(|| {
+                let near = suggestion(&spelling, ROLE_NAMES.iter().copied());
+                file.error(name.span(), format!("there is no role `{name}`.{near}"))
+            })?;
+            let [fg, bg] =
+                [&paint.fg, &paint.bg].map(|side| side.as_ref().map(|value| color(file, value, &palette)));
+            let mut style = Style { fg: fg.transpose()?, bg: bg.transpose()?, ..Style::new() };
+            style.add_modifier.set(Modifier::BOLD, paint.bold);
+            style.add_modifier.set(Modifier::REVERSED, paint.reverse);
+            styles[role] = Some(style);
+        }
+    }
+    styles
+        .into_iter()
+        .zip(ROLE_NAMES)
+        .map(|(style, name)| style.with_context(|| format!("no theme sets `{name}`")))
+        .collect()
 }
 
 fn color(
@@ -118,7 +117,7 @@ mod tests {
     use super::*;
 
     fn styles(text: &str) -> anyhow::Result<Vec<Style>> {
-        Theme::from_files([UserFile::new("default", DEFAULT), UserFile::new("mine.toml", text)])?.styles()
+        laid_over(&[UserFile::new("dark", THEMES.built_in[0].1), UserFile::new("mine.toml", text)])
     }
 
     #[test]
@@ -127,6 +126,14 @@ mod tests {
             styles("[palette]\nBlue = '#010203'").unwrap()[Role::Key as usize].fg,
             Some(Color::Rgb(1, 2, 3))
         );
+    }
+
+    #[test]
+    fn every_shipped_theme_loads_and_monochrome_has_no_colour() {
+        for (name, _) in THEMES.built_in {
+            let coloured = super::styles(name).unwrap().iter().any(|style| style.fg.or(style.bg).is_some());
+            assert_eq!(coloured, *name != "monochrome");
+        }
     }
 
     #[test]

@@ -4,15 +4,15 @@ use std::{collections::VecDeque, sync::atomic::AtomicBool, time::Duration};
 
 use crossterm::event::{KeyCode, KeyEvent};
 use jiff::tz::TimeZone;
-use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
+use ratatui::{buffer::Buffer, layout::Rect};
 
 use crate::{
     testing::Simulation,
     ui::{
-        Keymap, Look,
         app::{App, Msg},
         chrome,
-        look::Depth,
+        keymap::Keymap,
+        look::{Depth, Glyphs, Look},
         state::{Effect, State},
     },
     worker::{Event, sampler::Sampler},
@@ -36,7 +36,7 @@ impl Rig {
     /// Before discovery has said anything.
     pub fn starting(node: Simulation) -> Self {
         let (app, effects) =
-            App::start(State::new(&node, SECOND, TimeZone::UTC), Keymap::load(None).unwrap());
+            App::start(State::new(&node, SECOND, TimeZone::UTC), Keymap::load("default").unwrap());
         let mut rig =
             Self { node, app, effects: Vec::new(), sampler: Sampler::default(), typing: Duration::ZERO };
         rig.perform(effects);
@@ -103,14 +103,20 @@ impl Rig {
         }
     }
 
-    pub fn buffer(&self, (width, height): (u16, u16), ascii: bool) -> Buffer {
-        let look = Look::with_depth(None, ascii, Depth::True).unwrap();
-        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        terminal.draw(|frame| chrome::view(&self.app, &look, frame)).unwrap().buffer.clone()
+    pub fn picture(&self, (width, height): (u16, u16), glyphs: Glyphs) -> chrome::Picture {
+        static LOOK: std::sync::LazyLock<Look> =
+            std::sync::LazyLock::new(|| Look::load("dark", Depth::True, Glyphs::Braille).unwrap());
+        let mut look = LOOK.clone();
+        look.glyphs = glyphs;
+        chrome::view(&self.app, &look, Rect::new(0, 0, width, height))
+    }
+
+    pub fn buffer(&self, size: (u16, u16), ascii: bool) -> Buffer {
+        self.picture(size, if ascii { Glyphs::Ascii } else { Glyphs::Braille }).buffer
     }
 
     pub fn screen(&self, size: (u16, u16)) -> String {
-        text(&self.buffer(size, false))
+        self.picture(size, Glyphs::Braille).text()
     }
 
     #[track_caller]
@@ -132,9 +138,5 @@ impl Rig {
 }
 
 pub fn text(buffer: &Buffer) -> String {
-    let rows = buffer.content.chunks(buffer.area.width.max(1).into());
-    let line = |row: &[ratatui::buffer::Cell]| {
-        row.iter().map(ratatui::buffer::Cell::symbol).collect::<String>().trim_end().to_owned()
-    };
-    rows.map(line).collect::<Vec<_>>().join("\n")
+    chrome::Picture { buffer: buffer.clone(), ..Default::default() }.text()
 }

@@ -32,6 +32,8 @@ pub enum Job {
     /// Takes out the wishes that these steps come from.
     Unstage(Staged, Vec<(Target, String)>),
     Read(Target, String),
+    /// Asks about a plan that was made elsewhere.
+    Offer(Preview),
     PreviewRollback(EntryId),
     PreviewResume(EntryId),
     Apply {
@@ -101,6 +103,7 @@ impl Job {
                 let value = Settings { host, node: &workspace.node() }.get(&target, &key);
                 Event::Value(target, key, value)
             }
+            Self::Offer(preview) => Event::Offer(preview),
             Self::PreviewRollback(id) => Event::Offer(preview_rollback(workspace, Some(id))?),
             Self::PreviewResume(id) => Event::Offer(preview_resume(workspace, Some(id))?),
             Self::Apply { plan, timer } => {

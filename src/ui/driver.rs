@@ -1,0 +1,182 @@
+//! The console's loop: it draws, waits, updates, and performs the effects.
+
+use std::time::Instant;
+
+use crossterm::event::Event as Input;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc::UnboundedReceiver,
+};
+
+use super::{
+    app::{App, Msg},
+    chrome::{self, Picture},
+    keymap::{KEYMAPS, Keymap},
+    look::{Look, Role, THEMES},
+    mouse,
+    preferences::{self, Preferences},
+    state::{Effect, State},
+    terminal::{SLOW_SLICE, Screen, input},
+};
+use crate::{
+    demo,
+    host::{Origin, user_file},
+    worker::{
+        Worker, message,
+        workspace::{Setup, Workspace},
+    },
+};
+
+enum Ending {
+    Quit,
+    OpenDemo,
+}
+
+struct Console<'a> {
+    preferences: &'a Preferences,
+    screen: Screen,
+    input: UnboundedReceiver<Vec<Input>>,
+    look: Look,
+    started: Instant,
+}
+
+pub fn run(setup: &Setup, preferences: &Preferences) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        let mut workspace = Workspace::open(setup.clone())?;
+        let screen = Screen::enter(preferences.line)?;
+        let mut console = Console {
+            preferences,
+            screen,
+            input: input::listen(),
+            look: preferences.look.clone(),
+            started: Instant::now(),
+        };
+        while let Ending::OpenDemo = console.drive(workspace).await? {
+            let origin = Origin::Demo(demo::NODES[0].0.into());
+            workspace = Workspace::open(Setup { origin, exclude: String::new(), ..setup.clone() })?;
+        }
+        Ok(())
+    });
+    // A read that hangs in a driver must not keep us from exiting.
+    runtime.shutdown_background();
+    result
+}
+
+impl Console<'_> {
+    async fn drive(&mut self, workspace: Workspace) -> anyhow::Result<Ending> {
+        let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+        let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
+        let preferences = self.preferences;
+        let mut state = State::new(&workspace, preferences.interval, jiff::tz::TimeZone::system());
+        (state.themes, state.keymaps, state.echo) =
+            (THEMES.names(), KEYMAPS.names(), preferences.echo_keys.then(Vec::new));
+        let (mut app, mut effects) = App::start(state, preferences.keymap.clone());
+        effects.extend(preferences.opening.clone().map(Effect::Run));
+        let (mut worker, mut events) = Worker::start(workspace, preferences.interval);
+        let (mut picture, mut sent, mut urgent, mut stale) = (Picture::default(), true, true, true);
+        loop {
+            for effect in effects.drain(..) {
+                if let Some(ending) = self.perform(effect, &mut app, &mut worker)? {
+                    return Ok(ending);
+                }
+            }
+            // A slow line finishes one frame before it starts the next, unless the user waits.
+            if urgent || (stale && sent) {
+                picture = chrome::view(&app, &self.look, self.screen.area());
+                (urgent, stale) = (false, false);
+            }
+            sent = self.screen.show(&picture.buffer, picture.cursor)?;
+            tokio::select! {
+                biased;
+                _ = terminate.recv() => return Ok(Ending::Quit),
+                _ = hang_up.recv() => return Ok(Ending::Quit),
+                _ = interrupt.recv() => return Ok(Ending::Quit),
+                _ = quit.recv() => return Ok(Ending::Quit),
+                batch = self.input.recv() => {
+                    let Some(batch) = batch else { return Ok(Ending::Quit) };
+                    effects = self.feed(&mut app, &picture, &batch);
+                    urgent = true;
+                }
+                Some(event) = events.recv() => {
+                    // One frame serves everything that has piled up.
+                    for event in std::iter::once(event).chain(std::iter::from_fn(|| events.try_recv().ok())) {
+                        effects.extend(app.update(Msg::Worker(event), self.started.elapsed()));
+                    }
+                    stale = true;
+                }
+                () = tokio::time::sleep(SLOW_SLICE), if !sent || stale => {}
+            }
+        }
+    }
+
+    fn feed(&self, app: &mut App, picture: &Picture, batch: &[Input]) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        for (index, input) in batch.iter().enumerate() {
+            if app.state.dialog.is_none() && input::starts_with_paste(&batch[index..]) {
+                effects.extend(app.update(Msg::Paste(String::new()), self.started.elapsed()));
+                break;
+            }
+            let messages = match input {
+                Input::Key(key) => vec![Msg::Key(*key)],
+                Input::Paste(text) => vec![Msg::Paste(text.clone())],
+                Input::Mouse(event) => mouse::actions(picture, *event).into_iter().map(Msg::Mouse).collect(),
+                _ => Vec::new(),
+            };
+            effects
+                .extend(messages.into_iter().flat_map(|message| app.update(message, self.started.elapsed())));
+        }
+        effects
+    }
+
+    fn perform(
+        &mut self,
+        effect: Effect,
+        app: &mut App,
+        worker: &mut Worker,
+    ) -> anyhow::Result<Option<Ending>> {
+        let tell = |app: &mut App, outcome: anyhow::Result<String>| match outcome {
+            Ok(text) => app.state.notify(Role::Good, text),
+            Err(error) => app.state.notify(Role::Fault, message(error)),
+        };
+        match effect {
+            Effect::Run(job) => worker.submit(job),
+            Effect::Cancel(area) => worker.cancel(area),
+            Effect::Sampler(command) => worker.tell_sampler(command),
+            Effect::Redraw => self.screen.repaint(),
+            Effect::Suspend => self.screen.suspend()?,
+            Effect::Theme(name) => {
+                let loaded =
+                    Look::load(&name, self.look.depth, self.look.glyphs).map(|look| self.look = look);
+                tell(app, loaded.and_then(|()| remembered("theme", &name)));
+            }
+            Effect::Keymap(name) => {
+                let loaded = Keymap::load(&name).map(|keymap| app.keymap = keymap);
+                tell(app, loaded.and_then(|()| remembered("keymap", &name)));
+            }
+            Effect::SaveScreen => {
+                let saved = self.save_screen(app);
+                tell(app, saved);
+            }
+            Effect::OpenDemo => return Ok(Some(Ending::OpenDemo)),
+            Effect::Quit => return Ok(Some(Ending::Quit)),
+        }
+        Ok(None)
+    }
+
+    fn save_screen(&self, app: &App) -> anyhow::Result<String> {
+        let name = format!("rdmatune-{}.txt", jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
+        let text = chrome::view(app, &self.look, self.screen.area()).text() + "\n";
+        let path = std::path::absolute(name)?;
+        user_file::create(&path, text.as_bytes())
+            .map(|()| format!("Saved this screen as {}.", path.display()))
+    }
+}
+
+fn remembered(kind: &str, name: &str) -> anyhow::Result<String> {
+    let saved = anyhow::Context::context(
+        preferences::remember(kind, name),
+        "the choice is in use, but was not saved",
+    );
+    saved.map(|()| format!("The {kind} is now {name}, at the next start too."))
+}

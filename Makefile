@@ -1,7 +1,7 @@
 export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 BINARY := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/rdmatune
 
-.PHONY: run build test lab bench screenshots
+.PHONY: run build test lab bench package docs screenshots
 
 # The console. ARGS are passed on: make run ARGS=--demo
 run: build
@@ -30,6 +30,17 @@ bench: build
 		[ -f "$$script" ] && [ -x "$$script" ] || continue; \
 		echo "== $$script"; RDMATUNE_BIN=$(BINARY) "$$script" || status=1; \
 	done; exit $$status
+
+# A .deb and an .rpm, in target/package/.
+package: build
+	@packaging/build $(BINARY) target/package
+
+# The reference pages, which come from the code.
+docs:
+	@scripts/setup build
+	@for page in commands findings keys settings; do \
+		env cargo run --quiet --locked -- generate reference $$page >docs/reference/$$page.md || exit; \
+	done
 
 screenshots:
 	@scripts/setup build

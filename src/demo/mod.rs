@@ -37,7 +37,7 @@ use crate::{
     model::{
         pci::PciAddress,
         reading::Reading,
-        units::{BitRate, ByteSize},
+        units::{BitRate, ByteSize, parse_duration},
     },
 };
 
@@ -114,6 +114,7 @@ impl Demo {
         if call.args.first().is_some_and(|verb| verb == "reboot") {
             self.memory.forget(Lifetime::Boot, |_| true)?;
             firmware::boot(self)?;
+            tuning::boot(self)?;
             self.memory.set(Lifetime::Flash, "boots", &(self.boots()? + 1))?;
         }
         Ok(Finished { status: Some(0), ..Finished::default() })
@@ -162,6 +163,10 @@ impl Machine for Demo {
     }
 
     fn run_tool(&self, call: &Call) -> io::Result<Finished> {
+        // A real card takes up to half a minute over a query. This shows the console meanwhile.
+        let query_time =
+            std::env::var("RDMATUNE_DEMO_QUERY_TIME").ok().and_then(|text| parse_duration(&text).ok());
+        self.pause(query_time.filter(|_| call.tool == Tool::Config && !call.changes).unwrap_or_default());
         match call.tool {
             Tool::Config | Tool::FwReset | Tool::Flint => firmware::tool(self, call),
             Tool::Link => qos::mlxlink(self, call),

@@ -3,6 +3,7 @@
 mod bench;
 mod burnin;
 mod changes;
+mod console;
 mod firmware;
 mod live;
 mod mesh;

@@ -134,8 +134,11 @@ fn status(state: &State, look: &Look) -> Option<Span<'static>> {
     }
     let effect =
         state.preview.as_ref().map_or("refused".into(), |preview| preview.plan.activation().to_string());
-    (!state.staged.is_empty())
-        .then(|| look.span(Role::Staged, format!(" {} staged · {effect}", state.staged.len())))
+    let changes = state
+        .preview
+        .as_ref()
+        .map_or(state.staged.len(), |preview| preview.plan.steps.len() + preview.plan.delegated.len());
+    (changes > 0).then(|| look.span(Role::Staged, format!(" {changes} staged · {effect}")))
 }
 
 fn tab_line(app: &App, look: &Look, area: Rect, picture: &mut Picture) {

@@ -70,7 +70,13 @@ impl Dialog {
                 let line = |(index, option): (usize, &String)| {
                     let (role, mark) =
                         if index == *chosen { (Role::Selected, '▸') } else { (Role::Text, ' ') };
-                    Line::from(look.span(role, format!("{mark} {option:<0$}", usize::from(width) - 2)))
+                    let room = usize::from(width) - 2;
+                    let text = if option.chars().count() > room {
+                        format!("{option:.0$}…", room - 1)
+                    } else {
+                        format!("{option:room$}")
+                    };
+                    Line::from(look.span(role, format!("{mark} {text}")))
                 };
                 let first = scroll_to(*chosen, options.len(), MOST_OPTIONS);
                 let prompt = Some(self.prompt()).filter(|prompt| !prompt.is_empty());

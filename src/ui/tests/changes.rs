@@ -62,11 +62,13 @@ fn a_value_changed_behind_the_preview_stops_the_apply() {
 #[test]
 fn any_setting_or_profile_can_be_staged_and_kept_at_boot() {
     let mut rig = Rig::on("roce");
-    rig.keys("E net.mt enter").expect("Now 4200").keys("9000 enter 8 B").expect("kept at boot");
+    rig.keys("E net.mt enter").expect("Now 4200").keys("9000 enter 8 B").expect("[x] keep at boot");
     rig.keys("p")
         .snapshot("profiles")
-        .keys("down down down down enter")
-        .expect("fw.NUM_OF_VFS")
+        .keys("down down down down down enter")
+        .expect("promises no gain")
+        .keys("esc")
+        .expect("fw.CQE_COMPRESSION")
         .snapshot("plan-reboot");
 }
 

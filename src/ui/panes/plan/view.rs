@@ -23,7 +23,7 @@ use crate::{
         dialog::Paragraphs,
         keymap::Keymap,
         look::Role,
-        panes::Scene,
+        panes::{Pane, Scene},
         state::State,
         widgets::{WIDE, panel::Panel, prose, table::Table},
     },
@@ -86,7 +86,12 @@ pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
                 state.preview.as_ref().map_or(state.staged.len(), |preview| preview.plan.steps.len()),
                 "change",
             );
-            format!("Plan · {changes}{}", if state.keep_at_boot { " · kept at boot" } else { "" })
+            let keep = format!(
+                " · [{}] keep at boot ({})",
+                if state.keep_at_boot { 'x' } else { ' ' },
+                scene.keymap.name(Action::KeepAtBoot)
+            );
+            format!("Plan · {changes}{}", if pane.offers(state, Action::KeepAtBoot) { &keep } else { "" })
         }
     };
     let or_say = |table: Table, title: &str, text: String, area, buffer: &mut Buffer| {

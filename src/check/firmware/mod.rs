@@ -78,10 +78,8 @@ fn judge(survey: Survey, cards: &[Card], readings: &[CardReading], findings: &mu
         }
         let role = card.ports(node).map(|port| port.role).min();
         if role.is_some_and(crate::node::roles::PortRole::carries_rdma) {
-            let tables = [(card.address, &*sheet.table)].into_iter();
-            let tables = tables.chain(sheet.siblings.iter().map(|(function, table)| (*function, &**table)));
             // Like is compared with like: the same function of the same board, doing the same job.
-            for (place, table) in tables.enumerate() {
+            for (place, table) in sheet.tables().enumerate() {
                 peers.entry((&card.model, &sheet.table.board, role, place)).or_default().push(table);
             }
         }

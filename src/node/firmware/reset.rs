@@ -25,7 +25,7 @@ const QUERY: Duration = Duration::from_mins(1);
 const RESET: Duration = Duration::from_mins(15);
 
 /// By number, whether the card supports each choice.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Support {
     levels: BTreeMap<u8, bool>,
     syncs: BTreeMap<u8, bool>,
@@ -65,6 +65,16 @@ impl Support {
     pub fn needs_power_cycle(&self) -> bool {
         !self.can_reset() && self.levels.get(&WARM_REBOOT) == Some(&false)
     }
+}
+
+/// How a reset ended, if this is the output of one.
+pub fn outcome(text: &str) -> Option<Result<(), String>> {
+    let lower = text.to_lowercase();
+    if lower.contains("fw was loaded successfully") {
+        return Some(Ok(()));
+    }
+    let complaint = || tool::complaint(text).unwrap_or_else(|| "the output ends early".into());
+    lower.contains("reset level for device").then(|| Err(complaint()))
 }
 
 pub fn query_call(card: &Card) -> Call {

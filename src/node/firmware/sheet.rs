@@ -104,6 +104,11 @@ impl Sheet {
         sibling.map_or(&self.table, |(_, table)| table).get(name)
     }
 
+    /// The first function's table, then its siblings'.
+    pub fn tables(&self) -> impl Iterator<Item = (PciAddress, &Table)> {
+        [(self.card, &*self.table)].into_iter().chain(self.siblings.iter().map(|(function, table)| (*function, &**table)))
+    }
+
     /// Card-wide parameters once, and per-function ones for each function.
     pub fn parameters(&self) -> impl Iterator<Item = (PciAddress, &Parameter)> {
         let own = self.siblings.iter().flat_map(|(function, table)| {

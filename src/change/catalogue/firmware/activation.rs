@@ -1,6 +1,6 @@
 //! Which step puts a card's pending firmware changes in force; taking it; and checking that it did.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 
@@ -90,6 +90,25 @@ impl Standing {
         self.pending.as_deref().unwrap_or_default()
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.pending.as_ref().is_ok_and(Vec::is_empty)
+    }
+
+    /// What waits, with the same change on several functions said once.
+    pub fn changes(&self) -> String {
+        let mut seen = BTreeSet::new();
+        join(self.waiting().iter().map(Pending::to_string).filter(|change| seen.insert(change.clone())), ", ")
+    }
+
+    /// For a table's cell.
+    pub fn brief(&self) -> String {
+        match (&self.pending, self.step()) {
+            (Err(reason), _) => reason.word().to_owned(),
+            (_, None) => "nothing pending".to_owned(),
+            (Ok(pending), Some(step)) => format!("{} pending: {step}", pending.len()),
+        }
+    }
+
     fn still_awaits(&self, awaited: &Awaited) -> bool {
         let is_it = |pending: &Pending| {
             let values = Cell::parse(&pending.next).zip(Cell::parse(&awaited.next));
@@ -125,14 +144,10 @@ impl Standing {
         match (&self.pending, self.step()) {
             (Err(reason), _) => format!("{name} could not be verified: {reason}"),
             (_, None) => format!("{name} runs its next-boot values."),
-            (Ok(pending), Some(Activation::PowerCycle)) => {
-                format!(
-                    "{} Pending: {}.",
-                    self.obstacle(Activation::Reboot).unwrap_or_default(),
-                    join(pending, ", ")
-                )
+            (_, Some(Activation::PowerCycle)) => {
+                format!("{} Pending: {}.", self.obstacle(Activation::Reboot).unwrap_or_default(), self.changes())
             }
-            (Ok(pending), Some(step)) => format!("{name} waits for a {step}: {}.", join(pending, ", ")),
+            (_, Some(step)) => format!("{name} waits for a {step}: {}.", self.changes()),
         }
     }
 }
@@ -147,7 +162,7 @@ pub fn verify(desk: &Desk, node: &Node, cards: &[Card]) -> anyhow::Result<Vec<St
 }
 
 /// Forgets those of `seen`, the records from before the cards were read, that `standings` have fulfilled.
-pub fn settle(desk: &Desk, node: &Node, seen: &Records, standings: &[Standing]) -> anyhow::Result<()> {
+fn settle(desk: &Desk, node: &Node, seen: &Records, standings: &[Standing]) -> anyhow::Result<()> {
     let read =
         |card| standings.iter().find(|standing| standing.card.address == card && standing.pending.is_ok());
     let is_gone = |card| node.pci.get(card).is_none();

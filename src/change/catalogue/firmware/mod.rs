@@ -21,7 +21,7 @@ use crate::{
     model::reading::Reading,
     node::{
         Node,
-        firmware::{self, Card, Cell, Sheet, Table, config},
+        firmware::{self, Card, Cell, Sheet, Table, config, reset::Support},
     },
 };
 
@@ -77,6 +77,17 @@ pub fn reachable(node: &Node, targets: &[Target]) -> anyhow::Result<Vec<Target>>
     match targets.iter().find_map(obstacle) {
         Some(obstacle) if reached.is_empty() => bail!(obstacle),
         _ => Ok(reached),
+    }
+}
+
+/// The lightest step that a card has said loads its settings.
+pub fn lightest_step(support: &Support) -> Activation {
+    if support.can_reset() {
+        Activation::FwReset
+    } else if support.needs_power_cycle() {
+        Activation::PowerCycle
+    } else {
+        Activation::Reboot
     }
 }
 

@@ -1,0 +1,204 @@
+//! The tab's layout, and its table of parameters.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout, Rect},
+    text::Line,
+};
+
+use super::{
+    Firmware, details,
+    list::{Filter, Row},
+};
+use crate::{
+    change::{
+        catalogue::firmware::{hidden, key},
+        setting::Value,
+    },
+    model::text::count,
+    node::firmware::{Card, Cell, Parameter, is_per_function},
+    ui::{
+        action::{Action, moved},
+        look::Role,
+        panes::Scene,
+        state::State,
+        widgets::{WIDE, panel::Panel, prose, scroll_to, table::Table},
+    },
+};
+
+const GAP: usize = 2;
+const STAGED_WIDTH: usize = 6;
+
+pub fn draw(pane: &Firmware, scene: Scene, area: Rect, buffer: &mut Buffer) {
+    let Some(card) = pane.card(scene.state) else {
+        let text = "Firmware settings exist on NVIDIA ConnectX and BlueField cards, and this node has none. \
+                    Its RDMA devices work in all the other tabs; `rdmatune --demo` shows this one.";
+        return explain(scene, "No card with firmware settings", Role::Text, text, area, buffer);
+    };
+    let rows = pane.rows(scene.state);
+    let cursor = moved(pane.cursor, 0, rows.len());
+    let (table_area, help_area) = if area.width >= WIDE {
+        let [left, right] = Layout::horizontal([Constraint::Fill(1), 54.into()]).areas(area);
+        (left, details::draw_cards(pane, scene, card, right, buffer))
+    } else {
+        let help_height = if rows.is_empty() { 0 } else { (area.height / 4).clamp(5, 9) };
+        let [top, middle, bottom] = Layout::vertical([3.into(), Constraint::Fill(1), help_height.into()]).areas(area);
+        details::draw_strip(pane, scene, card, top, buffer);
+        (middle, bottom)
+    };
+    details::draw_help(pane, scene, card, rows.get(cursor), help_area, buffer);
+    match pane.reports.get(&card.address).map(|report| &report.sheet) {
+        None => {
+            let text = "A query takes up to half a minute. All cards are asked at once, and the other tabs work meanwhile.";
+            explain(scene, &format!("Asking {}", card.name), Role::Dim, text, table_area, buffer);
+        }
+        Some(Err(reason)) => {
+            let again = scene.keymap.name(Action::Refresh);
+            let text = format!("! Not read: {reason}\n\nPress {again} to ask again.");
+            explain(scene, "Parameters", Role::Warning, &text, table_area, buffer);
+        }
+        Some(Ok(_)) if rows.is_empty() => {
+            let place = if pane.side_by_side { "any card" } else { &card.name };
+            let (filter, back) = (scene.keymap.name(Action::Filter), scene.keymap.name(Action::Back));
+            let text = format!("Nothing on {place} matches. Press {filter} for the next filter, or {back} to see all.");
+            explain(scene, &title(pane), Role::Dim, &text, table_area, buffer);
+        }
+        Some(Ok(_)) => draw_table(pane, scene, card, (&rows, cursor), table_area, buffer),
+    }
+}
+
+fn explain(scene: Scene, title: &str, role: Role, text: &str, area: Rect, buffer: &mut Buffer) {
+    let inside = Panel::new(scene.look, title).draw(area, buffer);
+    prose::draw(scene.look, &[(role, text.to_owned())], inside, buffer);
+}
+
+fn title(pane: &Firmware) -> String {
+    let base = if pane.side_by_side && pane.filter == Filter::All { "Next boot" } else { pane.filter.title() };
+    if pane.search.is_empty() { base.to_owned() } else { format!("{base} matching '{:.20}'", pane.search) }
+}
+
+fn draw_table(pane: &Firmware, scene: Scene, card: &Card, (rows, cursor): (&[Row], usize), area: Rect, buffer: &mut Buffer) {
+    let (look, room) = (scene.look, usize::from(Panel::inside(area).width));
+    let longest = rows.iter().map(|row| if let Row::Parameter(name, _) = row { name.len() + 2 } else { 26 });
+    let name_width = longest.max().unwrap_or(0).min(if room < 90 { 27 } else { 34 });
+    let mut legend = "! pending  * changed  ± differs".to_owned();
+    let (mut headings, cards, width);
+    if pane.side_by_side {
+        let least = pane.cards.iter().map(|card| card.name.len()).max().unwrap_or(0).max(6);
+        let fitting = ((room - name_width) / (least + GAP)).clamp(1, pane.cards.len());
+        let first = scroll_to(pane.card_index(scene.state), pane.cards.len(), fitting);
+        (cards, width) = (&pane.cards[first..first + fitting], ((room - name_width) / fitting).saturating_sub(GAP));
+        headings = cards.iter().map(|card| card.name.as_str()).collect::<Vec<_>>();
+        if fitting < pane.cards.len() {
+            legend = format!("{}-{} of {}", first + 1, first + fitting, count(pane.cards.len(), "card"));
+        }
+    } else {
+        cards = std::slice::from_ref(card);
+        width = (room - name_width - STAGED_WIDTH - 4 * GAP) / 3;
+        headings = vec!["default", "running", "next boot", "staged"];
+    }
+    headings.insert(0, "");
+    let line = |row: &Row| match row {
+        Row::Heading(group, members) => {
+            let arrow = if pane.folded.contains(group) && !pane.is_narrowed() { '▶' } else { '▾' };
+            vec![look.span(Role::Accent, format!("{arrow} {group} ({members})")).into()]
+        }
+        Row::Parameter(name, _) => {
+            let values = if pane.side_by_side {
+                cards.iter().map(|card| compared(pane, scene, card, name, width)).collect()
+            } else {
+                own_values(pane, scene, card, name, width)
+            };
+            [label(pane, scene, name, name_width)].into_iter().chain(values).collect()
+        }
+    };
+    let table = Table { headings: &headings, rows: rows.iter().map(line).collect(), cursor: Some(cursor) };
+    table.draw(look, Panel::new(look, &title(pane)).aside(look.span(Role::Dim, legend)), area, buffer);
+}
+
+pub fn parameter<'p>(pane: &'p Firmware, state: &State, card: &Card, name: &str) -> Option<&'p Parameter> {
+    pane.sheet(card)?.parameter(Firmware::function(state, card), name)
+}
+
+pub fn staged<'s>(state: &'s State, card: &Card, name: &str) -> Option<&'s Value> {
+    let holder = if is_per_function(name) { Firmware::function(state, card) } else { card.address };
+    let is_it = |target: &crate::change::target::Target, own: &str| target.pci() == Some(holder) && own == key(name);
+    // The plan also has the gates, which nobody staged by hand.
+    let mut steps = state.preview.iter().flat_map(|preview| &preview.plan.steps);
+    let planned = steps.find(|step| is_it(&step.target, &step.key)).map(|step| &step.to);
+    planned.or_else(|| state.staged.iter().find(|wish| is_it(&wish.target, &wish.key)).map(|wish| &wish.to))
+}
+
+/// The name, after the gravest of its marks.
+fn label(pane: &Firmware, scene: Scene, name: &str, width: usize) -> Line<'static> {
+    let shown = pane.cards.iter().filter(|card| pane.side_by_side || pane.card(scene.state) == Some(card));
+    let sheets = shown.filter_map(|card| Some((card, pane.sheet(card)?)));
+    let rows: Vec<_> =
+        sheets.flat_map(|(card, sheet)| card.functions.iter().filter_map(|&function| sheet.parameter(function, name))).collect();
+    let (role, mark) = if rows.iter().any(|row| row.is_pending()) {
+        (Role::Warning, '!')
+    } else if pane.differing.contains(name) {
+        (Role::Warning, '±')
+    } else if rows.iter().any(|row| row.is_changed()) {
+        (Role::Title, '*')
+    } else {
+        (if rows.is_empty() { Role::Dim } else { Role::Text }, ' ')
+    };
+    // The end of a name tells its port.
+    let name = if name.len() + 2 > width { format!("{name:.0$}…{1}", width - 6, &name[name.len() - 3..]) } else { name.to_owned() };
+    scene.look.span(role, format!("{mark} {name}")).into()
+}
+
+/// A label gives way before its number does.
+fn shortened(cell: &Cell, width: usize) -> String {
+    match (cell.label(), cell.number) {
+        _ if cell.text.chars().count() <= width => cell.text.clone(),
+        (Some(label), Some(number)) => match width.saturating_sub(number.to_string().len() + 3) {
+            room @ 4.. => format!("{label:.room$}…({number})"),
+            _ => number.to_string(),
+        },
+        _ => format!("{:.1$}…", cell.text, width.saturating_sub(1)),
+    }
+}
+
+fn own_values(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usize) -> Vec<Line<'static>> {
+    let look = scene.look;
+    let text = |role, cell: &Option<Cell>| match cell {
+        Some(cell) => look.span(role, shortened(cell, width)).into(),
+        None => look.span(Role::Dim, "unknown").into(),
+    };
+    let mut cells: Vec<Line> = match parameter(pane, scene.state, card, name) {
+        Some(row) => {
+            let usual = if row.is_changed() { Role::Title } else { Role::Text };
+            let next = if row.is_pending() { Role::Warning } else { usual };
+            vec![text(Role::Dim, &row.default), text(Role::Text, &row.running), text(next, &row.next)]
+        }
+        None => vec![look.span(Role::Dim, "hidden").into(); 3],
+    };
+    cells.extend(staged(scene.state, card, name).map(|value| look.span(Role::Staged, format!("→{value}")).into()));
+    cells
+}
+
+/// One card's value among the others'.
+fn compared(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usize) -> Line<'static> {
+    let state = scene.state;
+    let next = |card| parameter(pane, state, card, name)?.next.as_ref();
+    let is_odd = |own: &Cell| {
+        let others = || pane.cards.iter().filter_map(next);
+        pane.differing.contains(name) && others().filter(|other| other.same_as(own)).count() * 2 <= others().count()
+    };
+    // Labels in one row are all shown or all left out, so that equal values look equal.
+    let is_roomy = pane.cards.iter().filter_map(next).all(|cell| cell.text.len() < width);
+    let brief = |cell: &Cell| cell.number.filter(|_| !is_roomy).map_or_else(|| shortened(cell, width), |n| n.to_string());
+    let is_pending = parameter(pane, state, card, name).is_some_and(Parameter::is_pending);
+    let (role, text) = match (staged(state, card, name), next(card), pane.reports.get(&card.address).map(|report| &report.sheet)) {
+        (Some(value), ..) => (Role::Staged, format!("→{value}")),
+        (_, Some(cell), _) if is_pending => (Role::Warning, format!("{}!", brief(cell))),
+        (_, Some(cell), _) if is_odd(cell) => (Role::Warning, format!("{}±", brief(cell))),
+        (_, Some(cell), _) => (if pane.card(state) == Some(card) { Role::Title } else { Role::Text }, brief(cell)),
+        (.., None) => (Role::Dim, "…".into()),
+        (.., Some(Err(_))) => (Role::Warning, "unread".into()),
+        (.., Some(Ok(sheet))) => (Role::Dim, if hidden(&sheet.table).contains(&name) { "hidden" } else { "absent" }.into()),
+    };
+    scene.look.span(role, text).into()
+}

@@ -1,0 +1,97 @@
+//! All that the tools say about each card, asked of every card at once.
+
+use std::{sync::mpsc, thread};
+
+use anyhow::ensure;
+use jiff::Timestamp;
+
+use crate::{
+    change::{
+        catalogue::firmware::{self as catalogue, activation::Standing, records::Records},
+        target::Target,
+    },
+    host::Host,
+    model::reading::{Reading, Reason},
+    node::{
+        Node,
+        firmware::{self, Card, Sheet, flint, reset},
+        port::DEVICES,
+    },
+    worker::workspace::Workspace,
+};
+
+/// The kernel knows the PSID and the running version, so these two need neither root nor a tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Versions {
+    pub psid: Reading<String>,
+    pub running: Reading<String>,
+    pub stored: Reading<String>,
+}
+
+impl Versions {
+    pub fn read(host: &Host, node: &Node, card: &Card) -> Self {
+        let image = Card::of(node, card.address).and_then(|card| flint::on_card(host, &card));
+        let from_kernel = |file: &str| {
+            let port = card.ports(node).next()?;
+            host.text(&format!("{DEVICES}/{}/{file}", port.id.device)).ok().filter(|text| !text.is_empty())
+        };
+        let psid = image.clone().and_then(|image| image.psid.ok_or_else(|| Reason::unsupported("flint names no PSID")));
+        let running = image.clone().map(|image| image.running.unwrap_or(image.stored));
+        Self {
+            psid: psid.or_else(|reason| from_kernel("board_id").ok_or(reason)),
+            running: running.or_else(|reason| from_kernel("fw_ver").ok_or(reason)),
+            stored: image.map(|image| image.stored),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CardReport {
+    pub standing: Standing,
+    pub sheet: Reading<Sheet>,
+    pub versions: Versions,
+    /// Whether the card has said that it supports a firmware reset.
+    pub can_reset: bool,
+    pub time: Timestamp,
+}
+
+/// Reports each card as soon as it has answered.
+pub fn run(workspace: &Workspace, node: &Node, cards: &[Card], report: &mut dyn FnMut(CardReport)) {
+    let host = &workspace.host;
+    // Damaged records stop an activation, and are reported then. They do not stop looking.
+    let records = &Records::visible(host, &workspace.store).unwrap_or_default();
+    let (sender, reports) = mpsc::channel();
+    thread::scope(|scope| {
+        for card in cards {
+            let sender = sender.clone();
+            scope.spawn(move || {
+                let sheet = Card::of(node, card.address).and_then(|card| Sheet::read(host, &card));
+                sender.send(CardReport {
+                    can_reset: sheet.is_ok() && reset::support(host, card).is_ok_and(|support| support.can_reset()),
+                    sheet,
+                    standing: Standing::read(host, node, card, records),
+                    versions: Versions::read(host, node, card),
+                    time: host.now(),
+                })
+                .ok();
+            });
+        }
+        drop(sender);
+        reports.into_iter().for_each(report);
+    });
+}
+
+/// The cards that a TARGET names. `all` includes those whose driver made no RDMA device.
+pub fn cards(node: &Node, target: &str) -> anyhow::Result<Vec<Card>> {
+    let mut cards = firmware::cards(node);
+    if target.eq_ignore_ascii_case("all") {
+        ensure!(
+            !cards.is_empty(),
+            "there is no NVIDIA ConnectX or BlueField card here, and only those have these firmware settings. Try --demo."
+        );
+    } else {
+        let targets = catalogue::reachable(node, &Target::parse(node, target)?)?;
+        cards.retain(|card| targets.iter().filter_map(Target::pci).any(|pci| card.functions.contains(&pci)));
+    }
+    Ok(cards)
+}

@@ -33,7 +33,14 @@ pub struct Consent {
     yes: bool,
 }
 
-pub fn run(workspace: &Workspace, node: &Node, cards: &[Card], step: Activation, consent: &Consent, output: &Output) -> anyhow::Result<Report> {
+pub fn run(
+    workspace: &Workspace,
+    node: &Node,
+    cards: &[Card],
+    step: Activation,
+    consent: &Consent,
+    output: &Output,
+) -> anyhow::Result<Report> {
     if let Some(name) = &consent.node {
         ensure!(
             name.eq_ignore_ascii_case(&node.name),
@@ -64,7 +71,9 @@ pub fn run(workspace: &Workspace, node: &Node, cards: &[Card], step: Activation,
         );
         Output::require_consent(&format!("{}?", offer.title()), &node.name)?;
     }
-    let result = activate::run(workspace, step, &offer.addresses(), &mut |name| output.say(&format!("Resetting {name}…")))?;
+    let result = activate::run(workspace, step, &offer.addresses(), &mut |name| {
+        output.say(&format!("Resetting {name}…"))
+    })?;
     add_result(&mut json, &result);
     Ok(Report::new(result.sentences().join("\n"), json).bad_if(!result.is_good()))
 }
@@ -88,9 +97,16 @@ fn add_result(json: &mut Value, result: &Activated) {
     json["cards"] = result.cards.iter().map(standing_json).collect();
 }
 
-pub fn verify(workspace: &Workspace, node: &Node, cards: &[Card], expected: Option<&str>) -> anyhow::Result<Report> {
+pub fn verify(
+    workspace: &Workspace,
+    node: &Node,
+    cards: &[Card],
+    expected: Option<&str>,
+) -> anyhow::Result<Report> {
     let result = activate::verify(workspace, &cards.iter().map(|card| card.address).collect::<Vec<_>>())?;
-    if let Some(first) = result.cards.first().filter(|_| result.cards.iter().all(|card| card.pending.is_err())) {
+    if let Some(first) =
+        result.cards.first().filter(|_| result.cards.iter().all(|card| card.pending.is_err()))
+    {
         bail!(first.account());
     }
     let (mut json, mut lines, mut as_expected) = (json!({}), result.sentences(), true);
@@ -100,12 +116,16 @@ pub fn verify(workspace: &Workspace, node: &Node, cards: &[Card], expected: Opti
         versions_json(&mut json["cards"][index], &versions);
         let Some(expected) = expected else { continue };
         let advice = match (versions.stored.as_deref(), versions.running.as_deref()) {
-            (Ok(stored), Ok(running)) if stored == expected && running == expected => "as expected.".to_owned(),
+            (Ok(stored), Ok(running)) if stored == expected && running == expected => {
+                "as expected.".to_owned()
+            }
             (stored, _) => {
                 as_expected = false;
                 match stored {
                     Err(reason) => format!("so {expected} is not proven: {reason}"),
-                    Ok(stored) if stored == expected => "so the image is burned and not active yet.".to_owned(),
+                    Ok(stored) if stored == expected => {
+                        "so the image is burned and not active yet.".to_owned()
+                    }
                     Ok(_) => format!("not {expected}: burn the image first."),
                 }
             }

@@ -83,7 +83,11 @@ pub fn run(options: &Options, Command::Firmware(verb): Command) -> anyhow::Resul
         Verb::Reset { target, consent } => {
             activate::run(workspace, node, &cards(&target)?, Activation::FwReset, &consent, output)?
         }
-        Verb::Reboot(consent) => activate::run(workspace, node, &cards("all")?, Activation::Reboot, &consent, output)?,
-        Verb::Verify { target, expect } => activate::verify(workspace, node, &cards(&target)?, expect.as_deref())?,
+        Verb::Reboot(consent) => {
+            activate::run(workspace, node, &cards("all")?, Activation::Reboot, &consent, output)?
+        }
+        Verb::Verify { target, expect } => {
+            activate::verify(workspace, node, &cards(&target)?, expect.as_deref())?
+        }
     }))
 }

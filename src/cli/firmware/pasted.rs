@@ -19,6 +19,7 @@ use crate::{
         Parameter, Table,
         compare::{self, Difference},
         flint::Image,
+        mst,
         reset::{self, Support},
         tables_in,
     },
@@ -40,14 +41,15 @@ pub fn inspect(text: &str) -> Option<anyhow::Result<Report>> {
     if !tables.is_empty() {
         return Some(Ok(queries(&tables)));
     }
-    image(text).or_else(|| resets(text)).map(Ok)
+    image(text).or_else(|| resets(text)).or_else(|| device_list(text)).map(Ok)
 }
 
 fn queries(tables: &[Table]) -> Report {
     let (mut found, mut unchecked, mut boards) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for table in tables {
         let pending = table.parameters.iter().filter(|parameter| parameter.is_pending());
-        let pending: Vec<_> = pending.map(|parameter| format!("{} {}", parameter.name, value(Some(parameter)))).collect();
+        let pending: Vec<_> =
+            pending.map(|parameter| format!("{} {}", parameter.name, value(Some(parameter)))).collect();
         found.extend(rules::waiting(&label(table), &pending));
         let reason = if table.shows_running() { table.complaint.as_deref() } else { Some(ONLY_NEXT_BOOT) };
         unchecked.extend(reason.map(|reason| (label(table), reason)));
@@ -57,19 +59,23 @@ fn queries(tables: &[Table]) -> Report {
         let oddities = group.iter().zip(rules::oddities(group));
         found.extend(oddities.filter_map(|(table, oddities)| rules::differing(&label(table), &oddities)));
     }
-    let rows = || tables.iter().flat_map(|table| table.parameters.iter().map(|parameter| (label(table), parameter)));
+    let rows =
+        || tables.iter().flat_map(|table| table.parameters.iter().map(|parameter| (label(table), parameter)));
     let heads = tables.iter().map(|table| {
         let facts = table.chip.iter().chain(&table.board).cloned();
         format!("{}: {}", label(table), join(facts.chain([count(table.parameters.len(), "parameter")]), ", "))
     });
-    let mut reasons: Vec<_> = unchecked.iter().map(|(_, reason)| format!("Not checked, {}: {reason}", PENDING.id)).collect();
+    let mut reasons: Vec<_> =
+        unchecked.iter().map(|(_, reason)| format!("Not checked, {}: {reason}", PENDING.id)).collect();
     reasons.dedup();
     let verdicts = join(found.iter().map(finding_text).chain(reasons), "\n");
     let verdicts = if verdicts.is_empty() { "Nothing is pending.".into() } else { verdicts };
     let devices = tables.iter().map(|table| {
         json!({ "target": label(table), "type": table.chip, "board": table.board, "description": table.description })
     });
-    let unchecked = unchecked.iter().map(|(target, reason)| json!({ "id": PENDING.id, "target": target, "reason": reason }));
+    let unchecked = unchecked
+        .iter()
+        .map(|(target, reason)| json!({ "id": PENDING.id, "target": target, "reason": reason }));
     let json = json!({
         "kind": "mlxconfig",
         "devices": devices.collect::<Vec<_>>(),
@@ -77,7 +83,8 @@ fn queries(tables: &[Table]) -> Report {
         "findings": found.iter().map(finding_json).collect::<Vec<_>>(),
         "unchecked": unchecked.collect::<Vec<_>>(),
     });
-    let text = format!("mlxconfig output\n{}\n\n{}\n\n{verdicts}", join(heads, "\n"), parameters_table(rows()));
+    let text =
+        format!("mlxconfig output\n{}\n\n{}\n\n{verdicts}", join(heads, "\n"), parameters_table(rows()));
     Report::new(text, json).bad_if(!found.is_empty())
 }
 
@@ -86,7 +93,14 @@ fn fix(finding: &Finding) -> &str {
 }
 
 fn finding_text(finding: &Finding) -> String {
-    format!("! {} on {}: {}; expected {}.\n  {}", finding.rule.id, finding.target, finding.seen, finding.expected, fix(finding))
+    format!(
+        "! {} on {}: {}; expected {}.\n  {}",
+        finding.rule.id,
+        finding.target,
+        finding.seen,
+        finding.expected,
+        fix(finding)
+    )
 }
 
 fn finding_json(finding: &Finding) -> Value {
@@ -107,7 +121,11 @@ fn image(text: &str) -> Option<Report> {
         ("Security", image.security.as_ref()),
     ];
     let rows = facts.into_iter().filter_map(|(name, value)| Some(vec![name.to_owned(), value?.clone()]));
-    let text = format!("flint query\n{}\n{}", table::columns(rows.collect()), join(found.iter().map(finding_text), ""));
+    let text = format!(
+        "flint query\n{}\n{}",
+        table::columns(rows.collect()),
+        join(found.iter().map(finding_text), "")
+    );
     let json = json!({
         "kind": "flint",
         "stored_version": image.stored,
@@ -121,14 +139,38 @@ fn image(text: &str) -> Option<Report> {
 fn resets(text: &str) -> Option<Report> {
     if let Some(support) = Support::parse(text) {
         let step = lightest_step(&support);
-        let text = format!("mlxfwreset query\nThe lightest step that loads new settings on this card is a {step}.");
+        let text =
+            format!("mlxfwreset query\nThe lightest step that loads new settings on this card is a {step}.");
         return Some(Report::new(text, json!({ "kind": "mlxfwreset", "activation": step })));
     }
     let outcome = reset::outcome(text)?;
-    let said = outcome.clone().map_or_else(|why| format!("did not finish: {why}"), |()| "loaded the firmware".into());
+    let said = outcome
+        .clone()
+        .map_or_else(|why| format!("did not finish: {why}"), |()| "loaded the firmware".into());
     let json = json!({ "kind": "mlxfwreset", "loaded": outcome.is_ok(), "failure": outcome.as_ref().err() });
-    let text = format!("mlxfwreset run\nThe reset {}. `rdmatune firmware verify` shows what is running.", said.trim_end_matches('.'));
+    let text = format!(
+        "mlxfwreset run\nThe reset {}. `rdmatune firmware verify` shows what is running.",
+        said.trim_end_matches('.')
+    );
     Some(Report::new(text, json).bad_if(outcome.is_err()))
+}
+
+fn device_list(text: &str) -> Option<Report> {
+    let mut devices = Some(mst::devices(text)).filter(|devices| !devices.is_empty())?;
+    devices.sort_by_key(|device| device.pci);
+    let rows = devices.iter().map(|device| {
+        let chip = device.chip.clone().or_else(|| Some("VF".into()));
+        let cells = [
+            chip,
+            device.name.clone(),
+            device.netdev.clone(),
+            device.numa.map(|numa| numa.to_string()),
+            device.mst.clone(),
+        ];
+        [device.pci.to_string()].into_iter().chain(cells.map(|cell| cell.unwrap_or_else(|| "-".into())))
+    });
+    let table = table::render(&["pci", "type", "rdma", "netdev", "numa", "mst"], rows);
+    Some(Report::new(format!("mst status\n{table}"), json!({ "kind": "mst-status", "devices": devices })))
 }
 
 /// The next boot's value, after the running one where that is another.
@@ -150,24 +192,47 @@ pub fn diff(files: &[UserFile]) -> Option<anyhow::Result<Report>> {
 
 fn compare_files(read: &[(&UserFile, Vec<Table>)]) -> anyhow::Result<Report> {
     if let Some((file, _)) = read.iter().find(|(_, tables)| tables.is_empty()) {
-        bail!("{} is not an mlxconfig query, as the others are. Save one with `mlxconfig -d DEVICE -e q`.", file.name);
+        bail!(
+            "{} is not an mlxconfig query, as the others are. Save one with `mlxconfig -d DEVICE -e q`.",
+            file.name
+        );
     }
     let (mut names, mut tables) = (Vec::new(), Vec::new());
     for (file, found) in read {
         for table in found {
-            names.push(if found.len() == 1 { file.name.clone() } else { format!("{}:{}", file.name, label(table)) });
+            names.push(if found.len() == 1 {
+                file.name.clone()
+            } else {
+                format!("{}:{}", file.name, label(table))
+            });
             tables.push(table);
         }
     }
-    ensure!(tables.len() > 1, "there is only one device in {}. Give another query to compare it with.", names[0]);
+    ensure!(
+        tables.len() > 1,
+        "there is only one device in {}. Give another query to compare it with.",
+        names[0]
+    );
     let (all, differences) = (compare::line_up(&tables), compare::differences(&tables));
-    let partial: Vec<_> = all.iter().filter(|row| row.parameters.contains(&None)).map(|row| row.name).collect();
+    let partial: Vec<_> =
+        all.iter().filter(|row| row.parameters.contains(&None)).map(|row| row.name).collect();
     let shared = all.iter().filter(|row| row.parameters.iter().flatten().count() > 1).count();
-    ensure!(shared > 0, "the queries have no parameter in common. Compare full ones: `mlxconfig -d DEVICE -e q`.");
+    ensure!(
+        shared > 0,
+        "the queries have no parameter in common. Compare full ones: `mlxconfig -d DEVICE -e q`."
+    );
 
     let mut lines = vec![match differences.len() {
-        0 => format!("The {} agree in the {} that they share.", count(tables.len(), "device"), count(shared, "parameter")),
-        n => format!("{n} of {} differ:\n{}", count(shared, "shared parameter"), side_by_side(&names, &differences)),
+        0 => format!(
+            "The {} agree in the {} that they share.",
+            count(tables.len(), "device"),
+            count(shared, "parameter")
+        ),
+        n => format!(
+            "{n} of {} differ:\n{}",
+            count(shared, "shared parameter"),
+            side_by_side(&names, &differences)
+        ),
     }];
     if !partial.is_empty() {
         let some = join(partial.iter().take(8), ", ") + if partial.len() > 8 { ", …" } else { "" };
@@ -175,7 +240,8 @@ fn compare_files(read: &[(&UserFile, Vec<Table>)]) -> anyhow::Result<Report> {
     }
     let object = |row: &Difference| {
         let values = names.iter().zip(&row.parameters);
-        let values: Vec<_> = values.filter_map(|(name, parameter)| Some(setting_json(name, (*parameter)?))).collect();
+        let values: Vec<_> =
+            values.filter_map(|(name, parameter)| Some(setting_json(name, (*parameter)?))).collect();
         json!({ "key": key(row.name), "values": values })
     };
     let json = json!({
@@ -192,7 +258,9 @@ fn side_by_side(names: &[String], differences: &[Difference]) -> String {
     let mut rows = Vec::new();
     if names.len() <= MOST_COLUMNS {
         rows.push(["PARAMETER".to_owned()].into_iter().chain(names.iter().cloned()).collect());
-        let row = |row: &Difference| [row.name.to_owned()].into_iter().chain(row.parameters.iter().copied().map(value)).collect();
+        let row = |row: &Difference| {
+            [row.name.to_owned()].into_iter().chain(row.parameters.iter().copied().map(value)).collect()
+        };
         rows.extend(differences.iter().map(row));
         return table::columns(rows);
     }
@@ -202,7 +270,11 @@ fn side_by_side(names: &[String], differences: &[Difference]) -> String {
             holders.entry(value(*parameter)).or_default().push(name);
         }
         for (value, holders) in holders {
-            let who = if holders.len() * 2 > names.len() { format!("the other {}", holders.len()) } else { fold_names(&holders) };
+            let who = if holders.len() * 2 > names.len() {
+                format!("the other {}", holders.len())
+            } else {
+                fold_names(&holders)
+            };
             rows.push(vec![difference.name.to_owned(), value, who]);
         }
     }

@@ -13,7 +13,7 @@ use crate::{
     model::{reading::cell, text::join},
     node::{
         Node,
-        firmware::{Cell, Parameter, compare},
+        firmware::{Cell, Parameter, Sheet, compare},
     },
     worker::{
         firmware::survey::{self, CardReport, Versions},
@@ -63,7 +63,7 @@ pub fn run(workspace: &Workspace, node: &Node, args: &Args) -> anyhow::Result<Re
                 Some(Filter::Differs) => differing.contains(parameter.name.as_str()),
             }
     };
-    let mut rows: Vec<_> = sheets().flat_map(|sheet| sheet.parameters()).filter(|(_, row)| is_wanted(row)).collect();
+    let mut rows: Vec<_> = sheets().flat_map(Sheet::parameters).filter(|(_, row)| is_wanted(row)).collect();
     rows.sort_by_cached_key(|(function, row)| {
         let about = About::of(&row.name);
         (about.group, about.place, row.name.clone(), *function)
@@ -91,7 +91,10 @@ fn cards_table(reports: &[CardReport]) -> String {
     let row = |CardReport { standing, versions, .. }: &CardReport| {
         let card = &standing.card;
         let facts = [&versions.psid, &versions.running, &versions.stored].map(cell);
-        [card.name.clone(), card.address.to_string(), card.model.clone()].into_iter().chain(facts).chain([standing.brief()])
+        [card.name.clone(), card.address.to_string(), card.model.clone()]
+            .into_iter()
+            .chain(facts)
+            .chain([standing.brief()])
     };
     table::render(&["card", "pci", "model", "psid", "running", "stored", "pending"], reports.iter().map(row))
 }
@@ -112,7 +115,11 @@ pub fn parameters_table<'p>(rows: impl Iterator<Item = (String, &'p Parameter)>)
     let row = |(target, parameter): (String, &Parameter)| {
         let values = [&parameter.default, &parameter.running, &parameter.next];
         let values = values.map(|cell| cell.as_ref().map_or("unknown".into(), ToString::to_string));
-        let marks = [(parameter.is_pending(), "pending"), (parameter.is_changed(), "changed"), (parameter.read_only, "read-only")];
+        let marks = [
+            (parameter.is_pending(), "pending"),
+            (parameter.is_changed(), "changed"),
+            (parameter.read_only, "read-only"),
+        ];
         let marks = join(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, word)| word), ", ");
         [target, parameter.name.clone()].into_iter().chain(values).chain([marks])
     };

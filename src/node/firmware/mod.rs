@@ -5,6 +5,7 @@ mod card;
 pub mod compare;
 pub mod config;
 pub mod flint;
+pub mod mst;
 mod paste;
 pub mod reset;
 mod sheet;

@@ -31,7 +31,9 @@ pub fn tables_in(text: &str) -> Vec<Table> {
     let mut tables = Vec::new();
     for (node, lines) in by_node(&text) {
         let mut reader = Reader::default();
-        lines.into_iter().for_each(|line| reader.line(line));
+        for line in lines {
+            reader.line(line);
+        }
         let found = reader.finish().into_iter();
         tables.extend(found.map(|table| Table { node: node.map(str::to_owned), ..table }));
     }
@@ -117,11 +119,10 @@ impl Reader {
                 columns
             }
             _ if !row.is_plain() || !row.has_vendors_name() => return,
-            // A paste that was cut inside a row must not shift its values to other columns.
-            (Some(_), _) => return,
             (None, 1) => &[Next],
             (None, 3) => &[Default, Current, Next],
-            (None, _) => return,
+            // A paste that was cut inside a row must not shift its values to other columns.
+            _ => return,
         };
         let cell = |wanted| Cell::parse(row.values[columns.iter().position(|&column| column == wanted)?]);
         if columns.contains(&New) {

@@ -106,7 +106,9 @@ impl Sheet {
 
     /// The first function's table, then its siblings'.
     pub fn tables(&self) -> impl Iterator<Item = (PciAddress, &Table)> {
-        [(self.card, &*self.table)].into_iter().chain(self.siblings.iter().map(|(function, table)| (*function, &**table)))
+        [(self.card, &*self.table)]
+            .into_iter()
+            .chain(self.siblings.iter().map(|(function, table)| (*function, &**table)))
     }
 
     /// Card-wide parameters once, and per-function ones for each function.

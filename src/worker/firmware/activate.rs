@@ -81,7 +81,10 @@ pub fn offer(workspace: &Workspace, node: &Node, cards: &[Card], step: Activatio
     });
     impact.extend(left_out.map(|text| note(Level::Warning, text)));
     let reset_line = |standing: &Standing| {
-        Some(tool::shell_line(host, &reset::reset_call(&standing.card, &reset::support(host, &standing.card).ok()?)))
+        Some(tool::shell_line(
+            host,
+            &reset::reset_call(&standing.card, &reset::support(host, &standing.card).ok()?),
+        ))
     };
     let commands = if step == Activation::FwReset {
         impact.push(note(Level::Info, "The ports come back with the driver's defaults for MTU and QoS."));
@@ -139,10 +142,14 @@ impl Activated {
         }
         lines.extend(open.into_iter().map(Standing::account));
         if !settled.is_empty() {
-            lines.push(format!("Verified on {}: every running value equals that of the next boot.", names(settled)));
+            lines.push(format!(
+                "Verified on {}: every running value equals that of the next boot.",
+                names(settled)
+            ));
         }
         if self.can_resume && !self.cards.is_empty() && self.is_good() {
-            lines.push("A plan was waiting for this: `rdmatune resume`, or the Plan tab, finishes it.".into());
+            lines
+                .push("A plan was waiting for this: `rdmatune resume`, or the Plan tab, finishes it.".into());
         }
         lines
     }
@@ -156,7 +163,9 @@ pub fn verify(workspace: &Workspace, addresses: &[PciAddress]) -> anyhow::Result
     Ok(Activated {
         missing: addresses.iter().copied().filter(|&address| node.pci.get(address).is_none()).collect(),
         cards: activation::verify(&desk, &node, &cards)?,
-        can_resume: desk.ledger().is_ok_and(|ledger| ledger.open_entry().is_none() && ledger.to_resume(None).is_ok()),
+        can_resume: desk
+            .ledger()
+            .is_ok_and(|ledger| ledger.open_entry().is_none() && ledger.to_resume(None).is_ok()),
         ..Activated::default()
     })
 }
@@ -169,7 +178,12 @@ pub fn resume(workspace: &Workspace) -> anyhow::Result<Option<Activated>> {
 }
 
 /// An error means that nothing was reset or rebooted.
-pub fn run(workspace: &Workspace, step: Activation, cards: &[PciAddress], resetting: &mut dyn FnMut(String)) -> anyhow::Result<Activated> {
+pub fn run(
+    workspace: &Workspace,
+    step: Activation,
+    cards: &[PciAddress],
+    resetting: &mut dyn FnMut(String),
+) -> anyhow::Result<Activated> {
     workspace.host.ensure_writable()?;
     let (boot, mut began) = (boot_id(&workspace.host), false);
     let task = Activate { step, cards: cards.to_vec() };
@@ -210,7 +224,12 @@ impl Task for Activate {
     const DETACHED: bool = true;
     type Event = Progress;
 
-    fn run(self, workspace: &Workspace, _stop: &AtomicBool, emit: &mut dyn FnMut(Progress)) -> anyhow::Result<()> {
+    fn run(
+        self,
+        workspace: &Workspace,
+        _stop: &AtomicBool,
+        emit: &mut dyn FnMut(Progress),
+    ) -> anyhow::Result<()> {
         let mut starting = |card: &Card| emit(Progress::Resetting(card.name.clone()));
         activation::take(&workspace.desk(), self.step, &self.cards, &mut starting)?;
         emit(Progress::Done);

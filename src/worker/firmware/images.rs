@@ -54,13 +54,19 @@ pub struct Backup {
 
 impl Backup {
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.cards.iter().flat_map(|card| card.problems.iter().map(|problem| format!("{}: {problem}", card.target)))
+        self.cards
+            .iter()
+            .flat_map(|card| card.problems.iter().map(|problem| format!("{}: {problem}", card.target)))
     }
 
     pub fn summary(&self) -> String {
         let names: Vec<_> = self.cards.iter().map(|card| &card.target).collect();
         let what = if self.problems().count() == 0 { "settings and image" } else { "settings" };
-        format!("Saved the {what} of {} in {}; its {MANIFEST} says how to restore them.", fold_names(&names), self.folder)
+        format!(
+            "Saved the {what} of {} in {}; its {MANIFEST} says how to restore them.",
+            fold_names(&names),
+            self.folder
+        )
     }
 }
 
@@ -73,7 +79,10 @@ fn absolute(path: &Path) -> anyhow::Result<String> {
 /// Fails unless every card's settings were saved. `dir` is made, and must be empty if it is there.
 pub fn back_up(workspace: &Workspace, cards: &[Card], dir: &Path) -> anyhow::Result<Backup> {
     let (host, node, folder) = (&workspace.host, workspace.node(), absolute(dir)?);
-    ensure!(!matches!(host.origin(), Origin::Snapshot(_)), "a snapshot holds no image. Make the backup on the node itself.");
+    ensure!(
+        !matches!(host.origin(), Origin::Snapshot(_)),
+        "a snapshot holds no image. Make the backup on the node itself."
+    );
     let texts = firmware::in_parallel(cards, |card| queries(host, &Card::of(&node, card.address)?));
     let texts = texts.into_iter().collect::<Reading<Vec<_>>>().context("nothing was saved")?;
     let unusable = |error| anyhow!("cannot use {folder}: {}. Give another folder.", describe(&error));
@@ -85,7 +94,8 @@ pub fn back_up(workspace: &Workspace, cards: &[Card], dir: &Path) -> anyhow::Res
     for (function, text) in texts.iter().flatten() {
         user_file::create(&Path::new(&folder).join(file_name(*function, "txt")), text.as_bytes())?;
     }
-    let backup = Backup { cards: firmware::in_parallel(cards, |card| save_flash(host, &node, card, &folder)), folder };
+    let backup =
+        Backup { cards: firmware::in_parallel(cards, |card| save_flash(host, &node, card, &folder)), folder };
     let manifest = json!({
         "version": MANIFEST_VERSION,
         "simulated": host.is_simulated(),
@@ -126,27 +136,32 @@ fn save_flash(host: &Host, node: &Node, card: &Card, folder: &str) -> CardBackup
         problems: Vec::new(),
         restore: Vec::new(),
     };
-    let mut save = |what: &str, name: String, call: &dyn Fn(&str) -> Call, restore: &dyn Fn(&str) -> String| {
-        let path = format!("{folder}/{name}");
-        let is_there = || fs::metadata(&path).is_ok_and(|file| file.len() > 0);
-        let saved = tool::succeed(host, &call(&path)).and_then(|output| {
-            // A card that has only its defaults stores no records, and the tool then writes no file.
-            let is_empty = output.contains("No TLVs were found");
-            if is_empty || is_there() { Ok(!is_empty) } else { Err(Reason::failed("the tool wrote no file.")) }
-        });
-        match saved {
-            Ok(false) => {}
-            Ok(true) => {
-                backup.restore.push(restore(&path));
-                backup.files.push(name);
+    let mut save =
+        |what: &str, name: String, call: &dyn Fn(&str) -> Call, restore: &dyn Fn(&str) -> String| {
+            let path = format!("{folder}/{name}");
+            let is_there = || fs::metadata(&path).is_ok_and(|file| file.len() > 0);
+            let saved = tool::succeed(host, &call(&path)).and_then(|output| {
+                // A card that has only its defaults stores no records, and the tool then writes no file.
+                let is_empty = output.contains("No TLVs were found");
+                if is_empty || is_there() {
+                    Ok(!is_empty)
+                } else {
+                    Err(Reason::failed("the tool wrote no file."))
+                }
+            });
+            match saved {
+                Ok(false) => {}
+                Ok(true) => {
+                    backup.restore.push(restore(&path));
+                    backup.files.push(name);
+                }
+                Err(reason) => {
+                    // Half a file must not pass for a backup.
+                    fs::remove_file(&path).ok();
+                    backup.problems.push(format!("{what} could not be saved: {reason}"));
+                }
             }
-            Err(reason) => {
-                // Half a file must not pass for a backup.
-                fs::remove_file(&path).ok();
-                backup.problems.push(format!("{what} could not be saved: {reason}"));
-            }
-        }
-    };
+        };
     for &function in &card.functions {
         save(
             "the raw settings",
@@ -155,12 +170,9 @@ fn save_flash(host: &Host, node: &Node, card: &Card, folder: &str) -> CardBackup
             &|file| tool::shell_line(host, &config::restore_call(card, function, file)),
         );
     }
-    save(
-        "the image",
-        file_name(card.address, "bin"),
-        &|file| flint::read_image_call(card, file),
-        &|file| flint::burn_line(host, card, file),
-    );
+    save("the image", file_name(card.address, "bin"), &|file| flint::read_image_call(card, file), &|file| {
+        flint::burn_line(host, card, file)
+    });
     backup
 }
 
@@ -202,8 +214,11 @@ impl Update {
     pub fn paragraphs(&self) -> Vec<(bool, String)> {
         let unknown = |psid: &Option<String>| psid.clone().unwrap_or_else(|| "unknown".into());
         let (version, psid) = (&self.image.stored, unknown(&self.image.psid));
-        let mut lines = vec![(false, format!("{} is a sound image: version {version}, PSID {psid}.", self.file))];
-        let alike = |a: &CardUpdate, b: &CardUpdate| (a.fit, &a.stored_version, &a.psid) == (b.fit, &b.stored_version, &b.psid);
+        let mut lines =
+            vec![(false, format!("{} is a sound image: version {version}, PSID {psid}.", self.file))];
+        let alike = |a: &CardUpdate, b: &CardUpdate| {
+            (a.fit, &a.stored_version, &a.psid) == (b.fit, &b.stored_version, &b.psid)
+        };
         for cards in self.cards.chunk_by(alike) {
             let names = fold_names(&cards.iter().map(|card| &card.target).collect::<Vec<_>>());
             let stored = &cards[0].stored_version;
@@ -223,17 +238,30 @@ impl Update {
             lines.push((false, backup.summary()));
             lines.extend(backup.problems().map(|problem| (true, problem)));
             lines.push((false, "rdmatune never burns firmware. To do it yourself, run:".into()));
-            lines.extend(burned.iter().filter_map(|card| Some((false, format!("  {}", card.burn.as_ref()?)))));
-            lines.push((false, "Then activate it with `rdmatune firmware reset` or `rdmatune firmware reboot`, and check:".into()));
+            lines
+                .extend(burned.iter().filter_map(|card| Some((false, format!("  {}", card.burn.as_ref()?)))));
+            lines.push((
+                false,
+                "Then activate it with `rdmatune firmware reset` or `rdmatune firmware reboot`, and check:"
+                    .into(),
+            ));
             let targets = join(burned.iter().map(|card| card.pci), ",");
-            lines.push((false, format!("  rdmatune firmware verify {targets} --expect {}", shell_word(version))));
+            lines.push((
+                false,
+                format!("  rdmatune firmware verify {targets} --expect {}", shell_word(version)),
+            ));
         }
         lines
     }
 }
 
 /// Checks an image against the cards, and backs up those that it is for: by default, in the state folder.
-pub fn prepare(workspace: &Workspace, cards: &[Card], file: &Path, dir: Option<PathBuf>) -> anyhow::Result<Update> {
+pub fn prepare(
+    workspace: &Workspace,
+    cards: &[Card],
+    file: &Path,
+    dir: Option<PathBuf>,
+) -> anyhow::Result<Update> {
     let (host, node, file) = (&workspace.host, workspace.node(), absolute(file)?);
     match fs::metadata(&file) {
         Err(error) => bail!("cannot read {file}: {}. Check the path.", describe(&error)),
@@ -252,12 +280,21 @@ pub fn prepare(workspace: &Workspace, cards: &[Card], file: &Path, dir: Option<P
             Some(Ordering::Equal) => Fit::Same,
             None => Fit::Unordered,
         };
-        let burn = (!matches!(fit, Fit::WrongPsid | Fit::Same)).then(|| flint::burn_line(host, card, &update.file));
+        let burn =
+            (!matches!(fit, Fit::WrongPsid | Fit::Same)).then(|| flint::burn_line(host, card, &update.file));
         to_burn.extend(burn.is_some().then(|| card.clone()));
-        update.cards.push(CardUpdate { target: card.name.clone(), pci: card.address, psid, stored_version: stored, fit, burn });
+        update.cards.push(CardUpdate {
+            target: card.name.clone(),
+            pci: card.address,
+            psid,
+            stored_version: stored,
+            fit,
+            burn,
+        });
     }
     if !to_burn.is_empty() {
-        update.backup = Some(back_up(workspace, &to_burn, &dir.unwrap_or_else(|| new_backup_folder(workspace)))?);
+        update.backup =
+            Some(back_up(workspace, &to_burn, &dir.unwrap_or_else(|| new_backup_folder(workspace)))?);
     }
     Ok(update)
 }

@@ -30,7 +30,11 @@ pub enum Job {
     /// Verifies a reset or reboot that nobody has seen the result of.
     Resume,
     /// `round` tells the answers from those of an earlier survey.
-    Survey { cards: Vec<Card>, round: u32, afresh: bool },
+    Survey {
+        cards: Vec<Card>,
+        round: u32,
+        afresh: bool,
+    },
     /// The steps that are open now; a reset of only this card comes first.
     Offer(Option<PciAddress>),
     Activate(Activation, Vec<PciAddress>),
@@ -69,9 +73,8 @@ impl Job {
             Self::BackUp(card, dir) => {
                 images::back_up(workspace, &[card], &dir).map(|backup| Some(Event::BackedUp(backup)))
             }
-            Self::CheckImage(card, file) => {
-                images::prepare(workspace, &[card], &file, None).map(|update| Some(Event::ImageChecked(update)))
-            }
+            Self::CheckImage(card, file) => images::prepare(workspace, &[card], &file, None)
+                .map(|update| Some(Event::ImageChecked(update))),
         };
         event.unwrap_or_else(|error| Some(Event::Refused(message(error)))).into_iter().for_each(emit);
     }

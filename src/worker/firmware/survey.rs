@@ -35,7 +35,9 @@ impl Versions {
             let port = card.ports(node).next()?;
             host.text(&format!("{DEVICES}/{}/{file}", port.id.device)).ok().filter(|text| !text.is_empty())
         };
-        let psid = image.clone().and_then(|image| image.psid.ok_or_else(|| Reason::unsupported("flint names no PSID")));
+        let psid = image
+            .clone()
+            .and_then(|image| image.psid.ok_or_else(|| Reason::unsupported("flint names no PSID")));
         let running = image.clone().map(|image| image.running.unwrap_or(image.stored));
         Self {
             psid: psid.or_else(|reason| from_kernel("board_id").ok_or(reason)),
@@ -66,14 +68,16 @@ pub fn run(workspace: &Workspace, node: &Node, cards: &[Card], report: &mut dyn 
             let sender = sender.clone();
             scope.spawn(move || {
                 let sheet = Card::of(node, card.address).and_then(|card| Sheet::read(host, &card));
-                sender.send(CardReport {
-                    can_reset: sheet.is_ok() && reset::support(host, card).is_ok_and(|support| support.can_reset()),
-                    sheet,
-                    standing: Standing::read(host, node, card, records),
-                    versions: Versions::read(host, node, card),
-                    time: host.now(),
-                })
-                .ok();
+                sender
+                    .send(CardReport {
+                        can_reset: sheet.is_ok()
+                            && reset::support(host, card).is_ok_and(|support| support.can_reset()),
+                        sheet,
+                        standing: Standing::read(host, node, card, records),
+                        versions: Versions::read(host, node, card),
+                        time: host.now(),
+                    })
+                    .ok();
             });
         }
         drop(sender);

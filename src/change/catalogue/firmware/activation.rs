@@ -145,7 +145,11 @@ impl Standing {
             (Err(reason), _) => format!("{name} could not be verified: {reason}"),
             (_, None) => format!("{name} runs its next-boot values."),
             (_, Some(Activation::PowerCycle)) => {
-                format!("{} Pending: {}.", self.obstacle(Activation::Reboot).unwrap_or_default(), self.changes())
+                format!(
+                    "{} Pending: {}.",
+                    self.obstacle(Activation::Reboot).unwrap_or_default(),
+                    self.changes()
+                )
             }
             (_, Some(step)) => format!("{name} waits for a {step}: {}.", self.changes()),
         }

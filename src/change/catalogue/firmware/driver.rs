@@ -181,7 +181,8 @@ impl Driver for FirmwareDriver {
     fn review(&self, at: &Place, step: &mut Step) -> Result<(), String> {
         let number = self.number(&step.to).map_err(|reason| reason.detail)?;
         let (card, _) = locate(at).map_err(|reason| reason.detail)?;
-        step.activation = reset::support(at.host, &card).map_or(Activation::Reboot, |support| super::lightest_step(&support));
+        step.activation = reset::support(at.host, &card)
+            .map_or(Activation::Reboot, |support| super::lightest_step(&support));
         if let Ok(Some(parameter)) = self.look_up(at) {
             if parameter.read_only {
                 return Err(format!(

@@ -1,6 +1,9 @@
 //! What has been written and tried, kept across boots so that no step is offered again in a loop.
 
-use std::{collections::BTreeSet, sync::{Mutex, PoisonError}};
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+};
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
@@ -110,7 +113,8 @@ impl Records {
     /// The cards that have been through a reset or a boot, and are not known to have loaded their changes.
     pub fn to_verify(&self, boot: Option<&String>) -> Vec<PciAddress> {
         let attempts = self.attempts.iter().filter(|attempt| !attempt.verified && attempt.is_over(boot));
-        let awaited = self.awaited.iter().filter(|awaited| awaited.was_reset || awaited.boot.as_ref() != boot);
+        let awaited =
+            self.awaited.iter().filter(|awaited| awaited.was_reset || awaited.boot.as_ref() != boot);
         let cards = attempts.flat_map(|attempt| &attempt.cards).chain(awaited.map(|awaited| &awaited.card));
         cards.copied().collect::<BTreeSet<_>>().into_iter().collect()
     }

@@ -38,7 +38,8 @@ fn progress(pane: &Firmware, scene: Scene, card: &Card) -> Span<'static> {
         let time = pane.reports.get(&card.address).map(|report| report.time.to_zoned(state.zone.clone()));
         scene.look.span(Role::Dim, time.map(|time| time.strftime("read %R").to_string()).unwrap_or_default())
     } else {
-        let (done, seconds) = (total.saturating_sub(pane.asked.len()), state.now.saturating_sub(pane.asked_at).as_secs());
+        let (done, seconds) =
+            (total.saturating_sub(pane.asked.len()), state.now.saturating_sub(pane.asked_at).as_secs());
         scene.look.span(Role::Warning, format!("{done} of {} read, {seconds} s", count(total, "card")))
     }
 }
@@ -57,11 +58,19 @@ fn standing(pane: &Firmware, scene: Scene, card: &Card) -> Span<'static> {
 
 fn heading(card: &Card) -> String {
     let address = card.address.to_string();
-    if card.name == address { format!("{address} · {}", card.model) } else { format!("{} · {address} · {}", card.name, card.model) }
+    if card.name == address {
+        format!("{address} · {}", card.model)
+    } else {
+        format!("{} · {address} · {}", card.name, card.model)
+    }
 }
 
 fn versions(scene: Scene, report: &CardReport) -> Line<'static> {
-    let facts = [("PSID", &report.versions.psid), ("running", &report.versions.running), ("stored", &report.versions.stored)];
+    let facts = [
+        ("PSID", &report.versions.psid),
+        ("running", &report.versions.running),
+        ("stored", &report.versions.stored),
+    ];
     let spans = facts.map(|(name, fact)| {
         let role = if fact.is_ok() { Role::Text } else { Role::Warning };
         [scene.look.span(Role::Dim, format!("{name} ")), scene.look.span(role, format!("{}   ", cell(fact)))]
@@ -72,12 +81,20 @@ fn versions(scene: Scene, report: &CardReport) -> Line<'static> {
 /// The selected card in three lines.
 pub fn draw_strip(pane: &Firmware, scene: Scene, card: &Card, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
-    let others = pane.reports.values().filter(|report| report.standing.card != *card && report.standing.step().is_some());
+    let others = pane
+        .reports
+        .values()
+        .filter(|report| report.standing.card != *card && report.standing.step().is_some());
     let others: Vec<_> = others.map(|report| &report.standing.card.name).collect();
-    let others = (!others.is_empty()).then(|| look.span(Role::Warning, format!("pending on {:.30} · ", fold_names(&others))));
-    let place = look.span(Role::Dim, format!("card {} of {} · ", pane.card_index(scene.state) + 1, pane.cards.len()));
+    let others = (!others.is_empty())
+        .then(|| look.span(Role::Warning, format!("pending on {:.30} · ", fold_names(&others))));
+    let place =
+        look.span(Role::Dim, format!("card {} of {} · ", pane.card_index(scene.state) + 1, pane.cards.len()));
     let footnote: Line = others.into_iter().chain([place, progress(pane, scene, card)]).collect();
-    let inside = Panel::new(look, &heading(card)).aside(standing(pane, scene, card)).footnote(footnote).draw(area, buffer);
+    let inside = Panel::new(look, &heading(card))
+        .aside(standing(pane, scene, card))
+        .footnote(footnote)
+        .draw(area, buffer);
     if let Some(report) = pane.reports.get(&card.address) {
         versions(scene, report).render(inside, buffer);
     }
@@ -88,14 +105,28 @@ pub fn draw_cards(pane: &Firmware, scene: Scene, card: &Card, area: Rect, buffer
     let look = scene.look;
     let row = |card: &Card| {
         let running = pane.reports.get(&card.address).map(|report| cell(&report.versions.running));
-        vec![look.span(Role::Nic, card.name.clone()).into(), running.unwrap_or_default().into(), standing(pane, scene, card).into()]
+        vec![
+            look.span(Role::Nic, card.name.clone()).into(),
+            running.unwrap_or_default().into(),
+            standing(pane, scene, card).into(),
+        ]
     };
-    let table = Table { headings: &[], rows: pane.cards.iter().map(row).collect(), cursor: Some(pane.card_index(scene.state)) };
+    let table = Table {
+        headings: &[],
+        rows: pane.cards.iter().map(row).collect(),
+        cursor: Some(pane.card_index(scene.state)),
+    };
     let facts = pane.reports.get(&card.address).map(|report| card_facts(scene, report)).unwrap_or_default();
-    let facts_height = (prose::wrap(look, &facts, Panel::inside(area).width).len() as u16 + 2).min(area.height * 2 / 5);
+    let facts_height =
+        (prose::wrap(look, &facts, Panel::inside(area).width).len() as u16 + 2).min(area.height * 2 / 5);
     let heights = [table.height().min(area.height / 3).into(), facts_height.into(), Constraint::Fill(1)];
     let [top, middle, rest] = Layout::vertical(heights).areas(area);
-    table.draw(look, Panel::new(look, &count(pane.cards.len(), "card")).aside(progress(pane, scene, card)), top, buffer);
+    table.draw(
+        look,
+        Panel::new(look, &count(pane.cards.len(), "card")).aside(progress(pane, scene, card)),
+        top,
+        buffer,
+    );
     prose::draw(look, &facts, Panel::new(look, &heading(card)).draw(middle, buffer), buffer);
     rest
 }
@@ -111,25 +142,46 @@ fn card_facts(scene: Scene, report: &CardReport) -> Paragraphs {
         ("Board", table.and_then(|table| table.board.clone())),
         ("Reset", table.map(|_| reset.to_owned())),
     ];
-    let mut lines: Paragraphs = facts.into_iter().filter_map(|(name, fact)| Some((Role::Text, format!("{name:9}{}", fact?)))).collect();
+    let mut lines: Paragraphs = facts
+        .into_iter()
+        .filter_map(|(name, fact)| Some((Role::Text, format!("{name:9}{}", fact?))))
+        .collect();
     match standing.step() {
         Some(Activation::PowerCycle) => lines.push((Role::Fault, format!("! {}", standing.account()))),
         Some(_) => {
             let key = scene.keymap.name(Action::Activate);
             lines.push((Role::Warning, format!("! {} Press {key} to activate.", standing.account())));
         }
-        None => lines.extend(standing.pending.as_ref().err().filter(|_| sheet.is_ok()).map(|why| (Role::Warning, format!("! {why}")))),
+        None => lines.extend(
+            standing
+                .pending
+                .as_ref()
+                .err()
+                .filter(|_| sheet.is_ok())
+                .map(|why| (Role::Warning, format!("! {why}"))),
+        ),
     }
     lines.extend(table.and_then(|table| table.description.clone()).map(|text| (Role::Dim, text)));
     lines
 }
 
-pub fn draw_help(pane: &Firmware, scene: Scene, card: &Card, row: Option<&Row>, area: Rect, buffer: &mut Buffer) {
+pub fn draw_help(
+    pane: &Firmware,
+    scene: Scene,
+    card: &Card,
+    row: Option<&Row>,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
     let look = scene.look;
     let (title, aside, body) = match row {
         None => return,
         Some(Row::Heading(group, members)) => {
-            let text = format!("{}. {} folds or unfolds them.", count(*members, "parameter"), scene.keymap.name(Action::Fold));
+            let text = format!(
+                "{}. {} folds or unfolds them.",
+                count(*members, "parameter"),
+                scene.keymap.name(Action::Fold)
+            );
             (group.to_string(), String::new(), vec![(Role::Dim, text)])
         }
         Some(Row::Parameter(name, about)) => {
@@ -168,10 +220,15 @@ fn everywhere(pane: &Firmware, scene: Scene, name: &str) -> Paragraphs {
     let Some(node) = &scene.state.node else { return Vec::new() };
     let mut sets: Vec<(Role, String, Vec<String>)> = Vec::new();
     for (card, sheet) in pane.cards.iter().filter_map(|card| Some((card, pane.sheet(card)?))) {
-        let holders = if is_per_function(name) { &card.functions[..] } else { std::slice::from_ref(&card.address) };
-        for (&holder, row) in holders.iter().filter_map(|holder| Some((holder, sheet.parameter(*holder, name)?))) {
+        let holders =
+            if is_per_function(name) { &card.functions[..] } else { std::slice::from_ref(&card.address) };
+        for (&holder, row) in
+            holders.iter().filter_map(|holder| Some((holder, sheet.parameter(*holder, name)?)))
+        {
             let (role, value) = match (&row.running, &row.next) {
-                (Some(running), Some(next)) if row.is_pending() => (Role::Warning, format!("{running}, next boot {next}")),
+                (Some(running), Some(next)) if row.is_pending() => {
+                    (Role::Warning, format!("{running}, next boot {next}"))
+                }
                 (_, next) => (Role::Text, next.as_ref().map_or("unknown".into(), ToString::to_string)),
             };
             let holder = Target::function(node, holder).to_string();

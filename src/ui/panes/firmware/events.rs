@@ -42,7 +42,10 @@ impl Firmware {
                     state.run(Job::Firmware(firmware::Job::Resume));
                 }
                 // A reset takes the RDMA devices away for a while, and ends with a survey of its own.
-                if before != self.cards && self.busy.is_none() && (self.round > 0 || state.tab == Tab::Firmware) {
+                if before != self.cards
+                    && self.busy.is_none()
+                    && (self.round > 0 || state.tab == Tab::Firmware)
+                {
                     self.survey(state, !before.is_empty());
                 }
             }
@@ -57,7 +60,8 @@ impl Firmware {
     fn watch_journal(&mut self, state: &mut State) {
         let entries = state.ledger.iter().flat_map(|ledger| &ledger.entries);
         let firmware = entries.filter(|entry| {
-            entry.state != ledger::State::Applying && entry.steps().iter().any(|step| step.key.starts_with(FIRMWARE_PREFIX))
+            entry.state != ledger::State::Applying
+                && entry.steps().iter().any(|step| step.key.starts_with(FIRMWARE_PREFIX))
         });
         let seen: Vec<_> = firmware.map(|entry| (entry.id, entry.state)).collect();
         if self.journal.replace(seen.clone()).is_some_and(|before| before != seen) {
@@ -85,9 +89,15 @@ impl Firmware {
             Activated(result) => self.activated(state, result),
             BackedUp(backup) => {
                 let problems = backup.problems().map(|problem| (true, problem));
-                tell(state, "Backup", [(false, backup.summary())].into_iter().chain(problems).map(paragraph).collect());
+                tell(
+                    state,
+                    "Backup",
+                    [(false, backup.summary())].into_iter().chain(problems).map(paragraph).collect(),
+                );
             }
-            ImageChecked(update) => tell(state, "Firmware image", update.paragraphs().into_iter().map(paragraph).collect()),
+            ImageChecked(update) => {
+                tell(state, "Firmware image", update.paragraphs().into_iter().map(paragraph).collect())
+            }
             Refused(problem) => state.notify(Role::Fault, problem),
         }
     }

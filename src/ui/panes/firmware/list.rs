@@ -84,7 +84,8 @@ impl Firmware {
         if self.filter == Filter::All {
             names.extend(sheets.iter().flat_map(|sheet| hidden(&sheet.table)));
         }
-        let mut parameters: Vec<_> = names.into_iter().map(|name| (name.to_owned(), About::of(name))).collect();
+        let mut parameters: Vec<_> =
+            names.into_iter().map(|name| (name.to_owned(), About::of(name))).collect();
         parameters.sort_by_key(|(_, about)| (about.group, about.place));
         if !self.search.is_empty() {
             return best_first(parameters, &self.search);
@@ -104,10 +105,13 @@ impl Firmware {
 /// Names that match loosely, then parameters whose help or group holds the words.
 fn best_first(parameters: Vec<(String, About)>, search: &str) -> Vec<Row> {
     let pattern = Pattern::new(search, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
-    let (mut matcher, mut scratch, words) = (Matcher::new(Config::DEFAULT), Vec::new(), search.to_lowercase());
+    let (mut matcher, mut scratch, words) =
+        (Matcher::new(Config::DEFAULT), Vec::new(), search.to_lowercase());
     let score = |(name, about): (String, About)| {
-        let is_described = format!("{} {}", about.group, about.help.unwrap_or_default()).to_lowercase().contains(&words);
-        let score = pattern.score(Utf32Str::new(&name, &mut scratch), &mut matcher).or(is_described.then_some(0))?;
+        let is_described =
+            format!("{} {}", about.group, about.help.unwrap_or_default()).to_lowercase().contains(&words);
+        let score =
+            pattern.score(Utf32Str::new(&name, &mut scratch), &mut matcher).or(is_described.then_some(0))?;
         Some(((Reverse(score), name.len()), Row::Parameter(name, about)))
     };
     let mut scored: Vec<_> = parameters.into_iter().filter_map(score).collect();

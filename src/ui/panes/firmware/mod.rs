@@ -63,7 +63,8 @@ impl Firmware {
     /// The card of the selected port.
     fn card_index(&self, state: &State) -> usize {
         let port = state.port().map(|port| &port.id);
-        let portless = self.portless.as_ref().filter(|(_, selected)| selected.as_ref() == port).map(|(card, _)| *card);
+        let portless =
+            self.portless.as_ref().filter(|(_, selected)| selected.as_ref() == port).map(|(card, _)| *card);
         let wanted = portless.or_else(|| Some(state.node.as_ref()?.card_of(port?.pci?)));
         self.cards.iter().position(|card| Some(card.address) == wanted).unwrap_or(0)
     }
@@ -82,7 +83,11 @@ impl Firmware {
 
     /// The function whose own parameters are shown for a card: the selected port's, or the first.
     fn function(state: &State, card: &Card) -> PciAddress {
-        state.port().and_then(|port| port.id.pci).filter(|pci| card.functions.contains(pci)).unwrap_or(card.address)
+        state
+            .port()
+            .and_then(|port| port.id.pci)
+            .filter(|pci| card.functions.contains(pci))
+            .unwrap_or(card.address)
     }
 
     fn selected_row(&self, state: &State) -> Option<Row> {
@@ -92,7 +97,8 @@ impl Firmware {
 
     fn move_card(&mut self, state: &mut State, by: isize) {
         let Some(card) = self.cards.get(moved(self.card_index(state), by, self.cards.len())) else { return };
-        let is_its = |port: &crate::node::port::Port| port.id.pci.is_some_and(|pci| card.functions.contains(&pci));
+        let is_its =
+            |port: &crate::node::port::Port| port.id.pci.is_some_and(|pci| card.functions.contains(&pci));
         state.select_port(is_its);
         let port = state.port();
         self.portless = (!port.is_some_and(is_its)).then(|| (card.address, port.map(|port| port.id.clone())));
@@ -117,7 +123,11 @@ impl Firmware {
         }
         self.round += 1;
         (self.asked, self.asked_at) = (self.cards.iter().map(|card| card.address).collect(), state.now);
-        state.run(Job::Firmware(firmware::Job::Survey { cards: self.cards.clone(), round: self.round, afresh }));
+        state.run(Job::Firmware(firmware::Job::Survey {
+            cards: self.cards.clone(),
+            round: self.round,
+            afresh,
+        }));
     }
 
     fn start(&mut self, state: &mut State, doing: &str, job: firmware::Job) {

@@ -66,7 +66,8 @@ impl Firmware {
     fn groups(&self, state: &State, card: &Card, name: &str, scope: Scope) -> Vec<Vec<Target>> {
         let Some(node) = &state.node else { return vec![Vec::new()] };
         let holders = |card: &Card| {
-            let functions = if scope == Scope::Function { card.functions.clone() } else { vec![card.address] };
+            let functions =
+                if scope == Scope::Function { card.functions.clone() } else { vec![card.address] };
             functions.into_iter().map(|function| Target::function(node, function)).collect::<Vec<_>>()
         };
         let stem = name.split('[').next().unwrap_or(name);
@@ -76,11 +77,17 @@ impl Firmware {
             };
             // One that has not answered yet is asked when the value is staged.
             let is_ours = other.ports(node).all(|port| port.off_limits.is_none()) || *other == card;
-            is_ours && self.reports.get(&other.address).is_none_or(|report| report.sheet.as_ref().is_ok_and(is_there))
+            is_ours
+                && self
+                    .reports
+                    .get(&other.address)
+                    .is_none_or(|report| report.sheet.as_ref().is_ok_and(is_there))
         };
-        let own = (scope == Scope::Function).then(|| vec![Target::function(node, Self::function(state, card))]);
+        let own =
+            (scope == Scope::Function).then(|| vec![Target::function(node, Self::function(state, card))]);
         let all = self.cards.iter().filter(has_it).flat_map(holders).collect::<Vec<_>>();
-        let mut groups: Vec<_> = own.into_iter().chain([holders(card), all]).filter(|group| !group.is_empty()).collect();
+        let mut groups: Vec<_> =
+            own.into_iter().chain([holders(card), all]).filter(|group| !group.is_empty()).collect();
         if self.side_by_side {
             groups.rotate_right(1);
         }
@@ -88,7 +95,9 @@ impl Firmware {
     }
 
     pub(super) fn edit(&mut self, state: &mut State, name: &str) {
-        let (Some(card), Ok(mut setting)) = (self.card(state), catalogue::firmware::other(name)) else { return };
+        let (Some(card), Ok(mut setting)) = (self.card(state), catalogue::firmware::other(name)) else {
+            return;
+        };
         let report = self.reports.get(&card.address);
         let parameter = self.sheet(card).and_then(|sheet| sheet.parameter(Self::function(state, card), name));
         let about = About::of(name);
@@ -96,12 +105,20 @@ impl Firmware {
             return state.notify(Role::Warning, format!("rdmatune never writes {name}. {}", setting.help));
         }
         if parameter.is_some_and(|parameter| parameter.read_only) {
-            return state.notify(Role::Warning, format!("{name} is read-only: the card does not let this host change it."));
+            return state.notify(
+                Role::Warning,
+                format!("{name} is read-only: the card does not let this host change it."),
+            );
         }
         let next = parameter.and_then(|parameter| parameter.next.as_ref());
         if let Some(array) = next.filter(|cell| cell.is_array()) {
-            let body = vec![(Role::Text, format!("{name} is an {array}. Give the number of the element to set."))];
-            return self.pose(state, Question::Element(name.to_owned()), Dialog::ask(format!("Stage {}", key(name)), body));
+            let body =
+                vec![(Role::Text, format!("{name} is an {array}. Give the number of the element to set."))];
+            return self.pose(
+                state,
+                Question::Element(name.to_owned()),
+                Dialog::ask(format!("Stage {}", key(name)), body),
+            );
         }
         if matches!(next.and_then(Cell::label), Some("True" | "False")) {
             setting.values = Values::Labelled(BOOLEAN);
@@ -109,20 +126,29 @@ impl Firmware {
         if report.is_some_and(|report| report.can_reset) {
             setting.activation = Activation::FwReset;
         }
-        let now = next.map(|cell| Value::Text(cell.text.clone())).ok_or_else(|| Reason::new(ReasonKind::Failed, "not reported"));
+        let now = next
+            .map(|cell| Value::Text(cell.text.clone()))
+            .ok_or_else(|| Reason::new(ReasonKind::Failed, "not reported"));
         let mut dialog = Dialog::edit(&setting, &now, self.groups(state, card, name, setting.scope));
         if about.help.is_none() {
-            dialog = dialog.saying(Role::Warning, "! A wrong value can keep the card from working after its next reset.");
+            dialog = dialog.saying(
+                Role::Warning,
+                "! A wrong value can keep the card from working after its next reset.",
+            );
         }
         if let Some((gate, open)) = about.gates.first().filter(|_| parameter.is_none()) {
-            dialog = dialog.saying(Role::Staged, format!("It is hidden now, so {gate}={open} is staged before it."));
+            dialog = dialog
+                .saying(Role::Staged, format!("It is hidden now, so {gate}={open} is staged before it."));
         }
         state.dialog = Some(dialog);
     }
 
     pub(super) fn offer(&mut self, state: &mut State, offers: &[Offer]) {
         let [offer] = offers else {
-            let body = vec![(Role::Text, "Each of these puts pending firmware changes in force. You see whom it hits first.".into())];
+            let body = vec![(
+                Role::Text,
+                "Each of these puts pending firmware changes in force. You see whom it hits first.".into(),
+            )];
             let dialog = Dialog::pick("Activate", body, offers.iter().map(Offer::title).collect(), "");
             return self.pose(state, Question::Which(offers.to_vec()), dialog);
         };
@@ -156,8 +182,12 @@ impl Firmware {
                 let index: u16 = text.parse().ok().context("Give a whole number, such as 0.")?;
                 self.edit(state, &format!("{name}[{index}]"));
             }
-            Some(Question::Backup(card)) => self.start(state, "backing up", Job::BackUp(card.clone(), path()?)),
-            Some(Question::Image(card)) => self.start(state, "checking the image", Job::CheckImage(card.clone(), path()?)),
+            Some(Question::Backup(card)) => {
+                self.start(state, "backing up", Job::BackUp(card.clone(), path()?))
+            }
+            Some(Question::Image(card)) => {
+                self.start(state, "checking the image", Job::CheckImage(card.clone(), path()?))
+            }
             Some(Question::Which(offers)) => {
                 let chosen = offers.iter().find(|offer| offer.title() == text).cloned();
                 self.offer(state, chosen.as_slice());

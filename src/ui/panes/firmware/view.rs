@@ -42,7 +42,8 @@ pub fn draw(pane: &Firmware, scene: Scene, area: Rect, buffer: &mut Buffer) {
         (left, details::draw_cards(pane, scene, card, right, buffer))
     } else {
         let help_height = if rows.is_empty() { 0 } else { (area.height / 4).clamp(5, 9) };
-        let [top, middle, bottom] = Layout::vertical([3.into(), Constraint::Fill(1), help_height.into()]).areas(area);
+        let [top, middle, bottom] =
+            Layout::vertical([3.into(), Constraint::Fill(1), help_height.into()]).areas(area);
         details::draw_strip(pane, scene, card, top, buffer);
         (middle, bottom)
     };
@@ -60,7 +61,9 @@ pub fn draw(pane: &Firmware, scene: Scene, area: Rect, buffer: &mut Buffer) {
         Some(Ok(_)) if rows.is_empty() => {
             let place = if pane.side_by_side { "any card" } else { &card.name };
             let (filter, back) = (scene.keymap.name(Action::Filter), scene.keymap.name(Action::Back));
-            let text = format!("Nothing on {place} matches. Press {filter} for the next filter, or {back} to see all.");
+            let text = format!(
+                "Nothing on {place} matches. Press {filter} for the next filter, or {back} to see all."
+            );
             explain(scene, &title(pane), Role::Dim, &text, table_area, buffer);
         }
         Some(Ok(_)) => draw_table(pane, scene, card, (&rows, cursor), table_area, buffer),
@@ -73,11 +76,19 @@ fn explain(scene: Scene, title: &str, role: Role, text: &str, area: Rect, buffer
 }
 
 fn title(pane: &Firmware) -> String {
-    let base = if pane.side_by_side && pane.filter == Filter::All { "Next boot" } else { pane.filter.title() };
+    let base =
+        if pane.side_by_side && pane.filter == Filter::All { "Next boot" } else { pane.filter.title() };
     if pane.search.is_empty() { base.to_owned() } else { format!("{base} matching '{:.20}'", pane.search) }
 }
 
-fn draw_table(pane: &Firmware, scene: Scene, card: &Card, (rows, cursor): (&[Row], usize), area: Rect, buffer: &mut Buffer) {
+fn draw_table(
+    pane: &Firmware,
+    scene: Scene,
+    card: &Card,
+    (rows, cursor): (&[Row], usize),
+    area: Rect,
+    buffer: &mut Buffer,
+) {
     let (look, room) = (scene.look, usize::from(Panel::inside(area).width));
     let longest = rows.iter().map(|row| if let Row::Parameter(name, _) = row { name.len() + 2 } else { 26 });
     let name_width = longest.max().unwrap_or(0).min(if room < 90 { 27 } else { 34 });
@@ -87,7 +98,8 @@ fn draw_table(pane: &Firmware, scene: Scene, card: &Card, (rows, cursor): (&[Row
         let least = pane.cards.iter().map(|card| card.name.len()).max().unwrap_or(0).max(6);
         let fitting = ((room - name_width) / (least + GAP)).clamp(1, pane.cards.len());
         let first = scroll_to(pane.card_index(scene.state), pane.cards.len(), fitting);
-        (cards, width) = (&pane.cards[first..first + fitting], ((room - name_width) / fitting).saturating_sub(GAP));
+        (cards, width) =
+            (&pane.cards[first..first + fitting], ((room - name_width) / fitting).saturating_sub(GAP));
         headings = cards.iter().map(|card| card.name.as_str()).collect::<Vec<_>>();
         if fitting < pane.cards.len() {
             legend = format!("{}-{} of {}", first + 1, first + fitting, count(pane.cards.len(), "card"));
@@ -122,7 +134,8 @@ pub fn parameter<'p>(pane: &'p Firmware, state: &State, card: &Card, name: &str)
 
 pub fn staged<'s>(state: &'s State, card: &Card, name: &str) -> Option<&'s Value> {
     let holder = if is_per_function(name) { Firmware::function(state, card) } else { card.address };
-    let is_it = |target: &crate::change::target::Target, own: &str| target.pci() == Some(holder) && own == key(name);
+    let is_it =
+        |target: &crate::change::target::Target, own: &str| target.pci() == Some(holder) && own == key(name);
     // The plan also has the gates, which nobody staged by hand.
     let mut steps = state.preview.iter().flat_map(|preview| &preview.plan.steps);
     let planned = steps.find(|step| is_it(&step.target, &step.key)).map(|step| &step.to);
@@ -133,8 +146,11 @@ pub fn staged<'s>(state: &'s State, card: &Card, name: &str) -> Option<&'s Value
 fn label(pane: &Firmware, scene: Scene, name: &str, width: usize) -> Line<'static> {
     let shown = pane.cards.iter().filter(|card| pane.side_by_side || pane.card(scene.state) == Some(card));
     let sheets = shown.filter_map(|card| Some((card, pane.sheet(card)?)));
-    let rows: Vec<_> =
-        sheets.flat_map(|(card, sheet)| card.functions.iter().filter_map(|&function| sheet.parameter(function, name))).collect();
+    let rows: Vec<_> = sheets
+        .flat_map(|(card, sheet)| {
+            card.functions.iter().filter_map(|&function| sheet.parameter(function, name))
+        })
+        .collect();
     let (role, mark) = if rows.iter().any(|row| row.is_pending()) {
         (Role::Warning, '!')
     } else if pane.differing.contains(name) {
@@ -145,7 +161,11 @@ fn label(pane: &Firmware, scene: Scene, name: &str, width: usize) -> Line<'stati
         (if rows.is_empty() { Role::Dim } else { Role::Text }, ' ')
     };
     // The end of a name tells its port.
-    let name = if name.len() + 2 > width { format!("{name:.0$}…{1}", width - 6, &name[name.len() - 3..]) } else { name.to_owned() };
+    let name = if name.len() + 2 > width {
+        format!("{name:.0$}…{1}", width - 6, &name[name.len() - 3..])
+    } else {
+        name.to_owned()
+    };
     scene.look.span(role, format!("{mark} {name}")).into()
 }
 
@@ -175,7 +195,9 @@ fn own_values(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usi
         }
         None => vec![look.span(Role::Dim, "hidden").into(); 3],
     };
-    cells.extend(staged(scene.state, card, name).map(|value| look.span(Role::Staged, format!("→{value}")).into()));
+    cells.extend(
+        staged(scene.state, card, name).map(|value| look.span(Role::Staged, format!("→{value}")).into()),
+    );
     cells
 }
 
@@ -185,20 +207,31 @@ fn compared(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usize
     let next = |card| parameter(pane, state, card, name)?.next.as_ref();
     let is_odd = |own: &Cell| {
         let others = || pane.cards.iter().filter_map(next);
-        pane.differing.contains(name) && others().filter(|other| other.same_as(own)).count() * 2 <= others().count()
+        pane.differing.contains(name)
+            && others().filter(|other| other.same_as(own)).count() * 2 <= others().count()
     };
     // Labels in one row are all shown or all left out, so that equal values look equal.
     let is_roomy = pane.cards.iter().filter_map(next).all(|cell| cell.text.len() < width);
-    let brief = |cell: &Cell| cell.number.filter(|_| !is_roomy).map_or_else(|| shortened(cell, width), |n| n.to_string());
+    let brief = |cell: &Cell| {
+        cell.number.filter(|_| !is_roomy).map_or_else(|| shortened(cell, width), |n| n.to_string())
+    };
     let is_pending = parameter(pane, state, card, name).is_some_and(Parameter::is_pending);
-    let (role, text) = match (staged(state, card, name), next(card), pane.reports.get(&card.address).map(|report| &report.sheet)) {
+    let (role, text) = match (
+        staged(state, card, name),
+        next(card),
+        pane.reports.get(&card.address).map(|report| &report.sheet),
+    ) {
         (Some(value), ..) => (Role::Staged, format!("→{value}")),
         (_, Some(cell), _) if is_pending => (Role::Warning, format!("{}!", brief(cell))),
         (_, Some(cell), _) if is_odd(cell) => (Role::Warning, format!("{}±", brief(cell))),
-        (_, Some(cell), _) => (if pane.card(state) == Some(card) { Role::Title } else { Role::Text }, brief(cell)),
+        (_, Some(cell), _) => {
+            (if pane.card(state) == Some(card) { Role::Title } else { Role::Text }, brief(cell))
+        }
         (.., None) => (Role::Dim, "…".into()),
         (.., Some(Err(_))) => (Role::Warning, "unread".into()),
-        (.., Some(Ok(sheet))) => (Role::Dim, if hidden(&sheet.table).contains(&name) { "hidden" } else { "absent" }.into()),
+        (.., Some(Ok(sheet))) => {
+            (Role::Dim, if hidden(&sheet.table).contains(&name) { "hidden" } else { "absent" }.into())
+        }
     };
     scene.look.span(role, text).into()
 }

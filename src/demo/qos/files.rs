@@ -105,6 +105,11 @@ pub fn job_tos(demo: &Demo, nic: &Nic) -> io::Result<u8> {
     Ok(last_number(demo, &class_file(nic)).or_else(|| last_number(demo, &tos_file(nic))).ok_or(Errno::IO)?)
 }
 
+pub fn is_down(demo: &Demo, nic: &Nic) -> bool {
+    files::read(demo, &format!("{}/infiniband/{}/ports/1/state", nic.dir, nic.device))
+        .is_ok_and(|state| state.starts_with(b"1:"))
+}
+
 pub fn reacts_to_ecn(demo: &Demo, nic: &Nic, priority: u8) -> bool {
     last_number(demo, &format!("{}/roce_rp/enable/{priority}", ecn_dir(nic))) != Some(0)
 }

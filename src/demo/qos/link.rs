@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{
     by_netdev,
+    files::is_down,
     port::{CABLE_METRES, FEC_AUTO, FEC_OFF, Registers},
     words,
 };
@@ -33,6 +34,7 @@ pub fn ioctl(demo: &Demo, nic: &Nic, request: &[u32]) -> io::Result<Vec<u8>> {
     let mut port = Registers::load(demo, nic)?;
     match *request {
         [0x12, ..] => return Ok(words(&[0x12, 0, port.pause[0].into(), port.pause[1].into()])),
+        [0x50, ..] if is_down(demo, nic) => return Ok(words(&[0x50, 1, port.fec])),
         [0x50, ..] => {
             return Ok(words(&[0x50, if port.fec == FEC_AUTO { FEC_RS } else { port.fec }, port.fec]));
         }
@@ -103,7 +105,7 @@ pub fn mlxlink(demo: &Demo, call: &Call) -> io::Result<Finished> {
     };
     let port = Registers::load(demo, nic)?;
     let corrects = port.fec != FEC_OFF;
-    let output = json!({
+    let mut output = json!({
         "Operational Info": {
             "State": "Active",
             "Speed": if nic.infiniband { "IB-NDR".into() } else { nic.rate.short() },
@@ -133,6 +135,12 @@ pub fn mlxlink(demo: &Demo, call: &Call) -> io::Result<Finished> {
             "Link Down Counter": port.flaps.to_string(),
         },
     });
+    if is_down(demo, nic) {
+        output["Operational Info"] = json!({ "State": "Polling", "Speed": "N/A", "FEC": "N/A" });
+        output["Physical Counters and BER Info"] = json!("N/A");
+        output["Troubleshooting Info"] =
+            json!({ "Status Opcode": "2", "Recommendation": "Negotiation failure" });
+    }
     let answer = json!({ "result": { "output": output }, "status": { "code": 0, "message": "success" } });
     Ok(Finished { status: Some(0), stdout: format!("{answer:#}\n"), stderr: String::new() })
 }

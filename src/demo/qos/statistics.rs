@@ -63,7 +63,7 @@ fn totals(demo: &Demo, nic: &Nic, port: &Registers) -> io::Result<Totals> {
         [traffic::bytes(demo, nic, Direction::Sent)?, traffic::bytes(demo, nic, Direction::Received)?];
     let mut now =
         Totals { seconds: demo.seconds() - EPOCH, bytes: bytes.map(|n| n as f64), counters: banked.counters };
-    let seconds = now.seconds - banked.seconds;
+    let seconds = if files::is_down(demo, nic) { 0.0 } else { now.seconds - banked.seconds };
     let mut add = |name: String, amount: f64| *now.counters.entry(name).or_default() += amount.max(0.0);
     let (used, notifications) = (port.priority_of(files::job_tos(demo, nic)? >> 2), port.priority_of(48));
     let paused = if files::reacts_to_ecn(demo, nic, used) { [0.0002, 0.002] } else { [0.01, 0.31] };

@@ -10,6 +10,17 @@ pub const HORIZON_MS: f64 = 200.0;
 const STEPS: usize = 200_000;
 const BUCKETS: usize = 400;
 
+/// Which cuts lower the target rate, to which the sender recovers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Clamp {
+    /// As in the papers.
+    Always,
+    /// A ConnectX's usual way, so that a burst of cuts costs the target only once.
+    AfterAnyIncrease,
+    AfterByteIncrease,
+}
+
 /// How a sender reacts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Sender {
@@ -23,6 +34,7 @@ pub struct Sender {
     /// A cut takes this times alpha of the rate, and at most `deepest_cut`.
     pub cut_per_alpha: f64,
     pub deepest_cut: f64,
+    pub lowers_target: Clamp,
     pub first_alpha: f64,
     pub least_mbps: f64,
     /// 0 is line rate.
@@ -30,6 +42,9 @@ pub struct Sender {
 }
 
 impl Sender {
+    /// The card's parameters that the model has no place for.
+    pub const IGNORES: [&str; 4] = ["rpg_hai_rate", "rate_to_set_on_first_cnp", "cnp_dscp", "cnp_802p_prio"];
+
     pub const PAPER: Self = Self {
         g: 1.0 / 256.0,
         cut_gap_us: 50.0,
@@ -40,6 +55,7 @@ impl Sender {
         step_mbps: 40.0,
         cut_per_alpha: 0.5,
         deepest_cut: 0.5,
+        lowers_target: Clamp::Always,
         first_alpha: 1.0,
         least_mbps: 1.0,
         most_mbps: 0.0,
@@ -60,6 +76,13 @@ impl Sender {
             step_mbps: get("rpg_ai_rate"),
             cut_per_alpha: 1024.0 / get("rpg_gd").exp2(),
             deepest_cut: (1.0 - get("rpg_min_dec_fac") / 100.0).max(0.0),
+            lowers_target: match ["clamp_tgt_rate", "clamp_tgt_rate_after_time_inc"]
+                .map(|name| get(name) > 0.0)
+            {
+                [true, _] => Clamp::Always,
+                [false, true] => Clamp::AfterAnyIncrease,
+                [false, false] => Clamp::AfterByteIncrease,
+            },
             first_alpha: (get("initial_alpha_value") / 1024.0).min(1.0),
             least_mbps: get("rpg_min_rate").max(1.0),
             most_mbps: get("rpg_max_rate"),
@@ -112,10 +135,17 @@ fn integrate(network: Network, sender: Sender, ramp_ends_kb: f64) -> Run {
             let (p, heard) = std::mem::replace(&mut in_flight[slot], (marking.clamp(0.0, 1.0), rate));
             let odds = Odds::of(p, heard, sender, sender.byte_counter / network.mtu);
             let (cuts, gap) = (odds.cut / sender.cut_gap_us, target - rate);
+            // Our own addition: an increase and then a cut must both happen, one after the other.
+            let after = |increases: f64| cuts * increases / (cuts + increases).max(f64::MIN_POSITIVE);
+            let clamps = match sender.lowers_target {
+                Clamp::Always => cuts,
+                Clamp::AfterAnyIncrease => after(heard * odds.increase),
+                Clamp::AfterByteIncrease => after(heard * odds.by_bytes),
+            };
             queue_kb = (queue_kb + (network.flows * rate - capacity) * kb).max(0.0);
             rate += gap * (heard * odds.increase / 2.0).min(1.0)
                 - rate * (alpha * sender.cut_per_alpha).min(sender.deepest_cut) * cuts;
-            target += sender.step_mbps * per_mbps * heard * odds.additive - gap * cuts;
+            target += sender.step_mbps * per_mbps * heard * odds.additive - gap * clamps;
             alpha += sender.g / sender.alpha_timer_us * (odds.alpha - alpha);
             (rate, target) = (rate.clamp(least, most), target.clamp(least, most));
             queues = [queues[0].min(queue_kb), queues[1].max(queue_kb)];
@@ -132,9 +162,10 @@ fn integrate(network: Network, sender: Sender, ramp_ends_kb: f64) -> Run {
     judge(trace, queued / quarter, carried / quarter)
 }
 
-/// The papers' a, b + d and c + e, and the value that alpha moves towards.
+/// The papers' a, b, b + d and c + e, and the value that alpha moves towards.
 struct Odds {
     cut: f64,
+    by_bytes: f64,
     increase: f64,
     additive: f64,
     alpha: f64,
@@ -145,9 +176,9 @@ impl Odds {
         let periods = [counter_packets, sender.rate_timer_us * rate];
         if p < 1e-12 {
             let increase = 1.0 / periods[0] + 1.0 / periods[1];
-            return Self { cut: 0.0, increase, additive: increase, alpha: 0.0 };
+            return Self { cut: 0.0, by_bytes: 1.0 / periods[0], increase, additive: increase, alpha: 0.0 };
         } else if p >= 1.0 {
-            return Self { cut: 1.0, increase: 0.0, additive: 0.0, alpha: 1.0 };
+            return Self { cut: 1.0, by_bytes: 0.0, increase: 0.0, additive: 0.0, alpha: 1.0 };
         }
         let log_unmarked = (-p).ln_1p();
         let marked_among = |packets: f64| -(packets * log_unmarked).exp_m1();
@@ -155,6 +186,7 @@ impl Odds {
         let recovered = |packets: f64| (sender.recovery_rounds * packets * log_unmarked).exp();
         Self {
             cut: marked_among(sender.cut_gap_us * rate),
+            by_bytes: b,
             increase: b + d,
             additive: b * recovered(periods[0]) + d * recovered(periods[1]),
             alpha: marked_among(sender.alpha_timer_us * rate),

@@ -26,14 +26,15 @@ pub struct Network {
 pub struct Knob {
     pub name: &'static str,
     pub unit: &'static str,
+    pub help: &'static str,
     /// A slider's positions. The first and the last bound what can be typed.
     pub stops: &'static [f64],
     pub field: fn(&mut Network) -> &mut f64,
 }
 
 macro_rules! knobs {
-    ($($name:literal $unit:literal $field:ident [$($stop:literal)*];)*) => {
-        &[$(Knob { name: $name, unit: $unit, stops: &[$($stop as f64),*], field: |network| &mut network.$field }),*]
+    ($($name:literal $unit:literal $field:ident [$($stop:literal)*] $help:literal;)*) => {
+        &[$(Knob { name: $name, unit: $unit, help: $help, stops: &[$($stop as f64),*], field: |network| &mut network.$field }),*]
     };
 }
 
@@ -43,16 +44,26 @@ macro_rules! knobs {
     reason = "the table mixes whole numbers and fractions"
 )]
 pub const KNOBS: &[Knob] = knobs! {
-    "flows" "" flows [1 2 3 4 6 8 10 16 24 32 64 128 256 512 1024];
-    "line rate" "Gb/s" gbps [10 25 40 50 100 200 400 800];
-    "delay" "µs" delay_us [1 2 4 6 10 15 20 30 50 85 120 200 500];
-    "Kmin" "KB" kmin_kb [1 5 10 20 50 100 150 200 400 600 1000 2000 5000];
-    "Kmax" "KB" kmax_kb [10 20 50 100 200 400 600 1000 1500 2000 3000 5000 10000];
-    "Pmax" "%" pmax_percent [0.1 0.2 0.5 1 2 5 10 20 50 100];
-    "buffer" "MB" buffer_mb [4 8 12 16 32 42 64 96 128 160 256 512];
-    "ports" "" ports [2 4 8 16 24 32 48 64 128 256];
-    "beta" "" beta [0.125 0.25 0.5 1 2 4 8 16 32 64];
-    "cable" "m" cable_m [1 2 3 5 7 10 20 30 50 100 200 300 500 1000];
+    "flows" "" flows [1 2 3 4 6 8 10 16 24 32 64 128 256 512 1024]
+        "Equal flows that start together at line rate and share one switch port.";
+    "line rate" "Gb/s" gbps [10 25 40 50 100 200 400 800]
+        "The speed of that port, and of every sender.";
+    "delay" "µs" delay_us [1 2 4 6 10 15 20 30 50 85 120 200 500]
+        "The time from a mark in the switch to the sender's reaction.";
+    "Kmin" "KB" kmin_kb [1 5 10 20 50 100 150 200 400 600 1000 2000 5000]
+        "The queue at which the switch starts to mark packets.";
+    "Kmax" "KB" kmax_kb [10 20 50 100 200 400 600 1000 1500 2000 3000 5000 10000]
+        "The queue above which the switch marks every packet.";
+    "Pmax" "%" pmax_percent [0.1 0.2 0.5 1 2 5 10 20 50 100]
+        "The share of packets that the switch marks at Kmax.";
+    "buffer" "MB" buffer_mb [4 8 12 16 32 42 64 96 128 160 256 512]
+        "The switch's shared buffer. It decides when PFC starts, and not the charts.";
+    "ports" "" ports [2 4 8 16 24 32 48 64 128 256]
+        "The switch's ports, each with headroom for 8 priorities.";
+    "beta" "" beta [0.125 0.25 0.5 1 2 4 8 16 32 64]
+        "The factor of the switch's dynamic pause threshold. A larger one pauses later.";
+    "cable" "m" cable_m [1 2 3 5 7 10 20 30 50 100 200 300 500 1000]
+        "The longest cable, which sets the headroom.";
 };
 
 impl Knob {

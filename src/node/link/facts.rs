@@ -83,6 +83,19 @@ impl Link {
         })
     }
 
+    /// Keeps what an earlier run of mlxlink said, where the kernel says nothing.
+    pub fn with_tool_of(mut self, earlier: &Self) -> Self {
+        if self.module.is_err() && earlier.tool.is_ok() {
+            self.module.clone_from(&earlier.module);
+            let known =
+                |sensor: &&Temperature| self.temperatures.iter().any(|fresh| fresh.name == sensor.name);
+            let missing: Vec<_> =
+                earlier.temperatures.iter().filter(|sensor| !known(sensor)).cloned().collect();
+            self.temperatures.extend(missing);
+        }
+        Self { tool: earlier.tool.clone(), ..self }
+    }
+
     /// Before FEC: over the sample where the kernel counts repaired bits, or else mlxlink's.
     pub fn raw_ber(&self, traffic: Option<&Traffic>) -> Option<f64> {
         let corrects = !self.fec.as_ref().is_ok_and(|fec| fec.active == Some(fec::Mode::Off));

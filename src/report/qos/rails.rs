@@ -2,8 +2,11 @@
 
 use super::{Cell, Mark, Sheet};
 use crate::{
-    model::text::join,
-    node::qos::{self, Qos, commonest, dcb::Field, path, subnet::Subnet},
+    model::{gid::GidEntry, text::join},
+    node::{
+        port::Port,
+        qos::{self, Qos, commonest, dcb::Field, path, subnet::Subnet},
+    },
 };
 
 /// Each cable comes with whether it should be lossless.
@@ -59,6 +62,15 @@ pub fn comparison(cables: &[&Qos]) -> Sheet {
     let mut rows: Vec<_> = keys.enumerate().filter_map(row).collect();
     rows.sort_by_key(|row| (row[2].mark != Mark::Broken, row[2].text.is_empty()));
     Sheet::new(&["setting", "most ports", "except"], rows)
+}
+
+pub fn gids<'a>(ports: impl Iterator<Item = (&'a Port, &'a [GidEntry])>) -> Sheet {
+    let mut all = Sheet::new(&["port", "index", "RoCE", "address", "netdev"], []);
+    for (port, table) in ports {
+        let rows = super::port::gids(table, port.gid.as_ref().ok()).rows.into_iter();
+        all.rows.extend(rows.map(|row| [vec![Cell::plain(&port.id)], row].concat()));
+    }
+    all
 }
 
 pub fn subnets(ports: &[(String, &Subnet)]) -> Sheet {

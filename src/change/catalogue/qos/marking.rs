@@ -108,6 +108,12 @@ impl Driver for DefaultTos {
     }
 
     fn expand(&self, at: &Place, wish: Wish) -> Result<Vec<Wish>, String> {
+        // An override that is in step with the default stays so, or the change would do nothing.
+        let port = port(at).ok();
+        let forced = port.and_then(|port| marking::forced_tos(at.host, port).ok()?);
+        if forced.is_some() && forced == port.and_then(|port| marking::default_tos(at.host, port).ok()) {
+            return Ok(vec![wish.clone(), Wish::new(wish.target, FORCED_KEY, wish.to)]);
+        }
         Ok(vec![match (Self::stand_in(at), &wish.to) {
             (None, _) => wish,
             (Some(_), Value::Number(0)) => Wish::new(wish.target, FORCED_KEY, text("none")),
@@ -119,10 +125,13 @@ impl Driver for DefaultTos {
         explain_tos(step);
         let tos = &step.to;
         step.notes.push(match port(at).and_then(|port| marking::forced_tos(at.host, port)) {
-            Ok(Some(forced)) => format!("{FORCED_KEY}, now {forced}, overrides roce.tos for as long as it is set."),
+            Ok(Some(forced)) if step.from == Some(Value::Number(forced.into())) => return Ok(()),
+            Ok(Some(forced)) => {
+                format!("{FORCED_KEY}, now {forced}, overrides roce.tos for as long as it is set.")
+            }
             Ok(None) => format!(
-                "roce.tos reaches only new rdma_cm connections. Other jobs need NCCL_IB_TC={tos} or the like, \
-                 or {FORCED_KEY}={tos}."
+                "roce.tos reaches only new rdma_cm connections. Unless {FORCED_KEY} is set too, \
+                 other jobs must set their own: NCCL_IB_TC={tos}."
             ),
             Err(_) => format!(
                 "roce.tos reaches only new rdma_cm connections. Other jobs must set their own: \

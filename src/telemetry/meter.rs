@@ -1,8 +1,6 @@
 //! Turns a port's counters into rates.
 
-use std::time::Duration;
-
-use super::source::{self, Counter, Counters};
+use super::{signal::{Signal, Values}, source::{self, Counter}, track::{Backoff, Step, Track}};
 use crate::{
     host::Host,
     model::{
@@ -20,76 +18,83 @@ pub struct Traffic {
     pub packets_received: Reading<PacketRate>,
 }
 
-/// A counter whose read fails is left alone this long: drivers log every firmware refusal.
-const REST_AFTER_FAILURE: Duration = Duration::from_mins(10);
+impl Traffic {
+    pub fn unknown(reason: &Reason) -> Self {
+        Self {
+            sent: Err(reason.clone()),
+            received: Err(reason.clone()),
+            packets_sent: Err(reason.clone()),
+            packets_received: Err(reason.clone()),
+        }
+    }
 
-#[derive(Clone, Default)]
-enum Last {
-    #[default]
-    Nothing,
-    Value(Duration, u64),
-    Failure(Duration, Reason),
+    pub fn values(&self) -> Values {
+        let mut values = Values::default();
+        values.set(Signal::Sent, self.sent.as_ref().ok().map(|rate| rate.0));
+        values.set(Signal::Received, self.received.as_ref().ok().map(|rate| rate.0));
+        values.set(Signal::PacketsSent, self.packets_sent.as_ref().ok().map(|rate| rate.0));
+        values.set(Signal::PacketsReceived, self.packets_received.as_ref().ok().map(|rate| rate.0));
+        values
+    }
 }
 
-pub struct Meter {
-    counters: Reading<Counters>,
-    last: [Last; 4],
+/// Bytes or packets a second: 8 Tb/s. A counter that jumps by more has been replaced.
+const BEYOND_ANY_PORT: f64 = 1e12;
+
+struct Dial {
+    counter: Counter,
+    track: Track,
+    backoff: Backoff,
+    failure: Option<Reason>,
 }
+
+impl Dial {
+    fn rate(&mut self, host: &Host) -> Reading<f64> {
+        if let Some(reason) = self.failure.as_ref().filter(|_| self.backoff.is_resting(host.monotonic())) {
+            return Err(reason.clone());
+        }
+        let (value, now) = (self.counter.read(host), host.monotonic());
+        self.failure = value.as_ref().err().filter(|reason| reason.kind == ReasonKind::Failed).cloned();
+        self.backoff.note(now, self.failure.is_some());
+        let value = value.inspect_err(|_| self.track = Track::default())?;
+        let reset = || Reason::new(ReasonKind::Stale, "the counter was reset");
+        match self.track.advance(now, value, self.counter.width) {
+            Step::Grew { by, over } => Some(by as f64 * self.counter.factor / over.as_secs_f64())
+                .filter(|&rate| rate < BEYOND_ANY_PORT)
+                .ok_or_else(reset),
+            Step::First => Err(Reason::new(ReasonKind::Stale, "a rate needs two samples")),
+            Step::Reset => Err(reset()),
+            Step::Saturated => Err(Reason::failed("the counter is saturated")),
+        }
+    }
+}
+
+pub struct Meter(Reading<[Dial; 4]>);
 
 impl Meter {
     pub fn new(host: &Host, port: &Port) -> Self {
-        Self { counters: source::find(host, port), last: Default::default() }
+        let dial = |counter| Dial { counter, track: Track::default(), backoff: Backoff::default(), failure: None };
+        Self(source::find(host, port).map(|counters| counters.map(dial)))
+    }
+
+    /// Whether the port showed any traffic counters when this was made.
+    pub fn has_counters(&self) -> bool {
+        self.0.is_ok()
     }
 
     /// The rates since the previous sample.
     pub fn sample(&mut self, host: &Host) -> Traffic {
-        let mut rate = |index: usize| {
-            advance(&mut self.last[index], &self.counters.as_ref().map_err(Clone::clone)?[index], host)
-        };
-        Traffic {
-            sent: rate(0).map(|bytes| BitRate(bytes * 8.0)),
-            received: rate(1).map(|bytes| BitRate(bytes * 8.0)),
-            packets_sent: rate(2).map(PacketRate),
-            packets_received: rate(3).map(PacketRate),
-        }
+        let [sent, received] = self.bandwidth(host);
+        let [packets_sent, packets_received] = [2, 3].map(|index| self.rate(host, index).map(PacketRate));
+        Traffic { sent, received, packets_sent, packets_received }
     }
-}
 
-fn advance(last: &mut Last, counter: &Counter, host: &Host) -> Reading<f64> {
-    if let Last::Failure(when, reason) = last
-        && reason.kind == ReasonKind::Failed
-        && host.monotonic() < *when + REST_AFTER_FAILURE
-    {
-        return Err(reason.clone());
+    /// Sent and received. These two alone are cheap enough to read at 100 Hz.
+    pub fn bandwidth(&mut self, host: &Host) -> [Reading<BitRate>; 2] {
+        [0, 1].map(|index| self.rate(host, index).map(|bytes| BitRate(bytes * 8.0)))
     }
-    let (value, now) = (counter.read(host), host.monotonic());
-    let next =
-        value.clone().map_or_else(|reason| Last::Failure(now, reason), |value| Last::Value(now, value));
-    growth(&std::mem::replace(last, next), now, value?)
-}
 
-fn growth(last: &Last, now: Duration, value: u64) -> Reading<f64> {
-    match *last {
-        Last::Value(_, before) if value < before => {
-            Err(Reason::new(ReasonKind::Stale, "the counter was reset"))
-        }
-        Last::Value(then, before) if now > then => {
-            Ok((value - before) as f64 / now.saturating_sub(then).as_secs_f64())
-        }
-        _ => Err(Reason::new(ReasonKind::Stale, "a rate needs two samples")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_reset_or_a_first_sample_is_a_gap_and_never_a_spike() {
-        let at = Duration::from_secs;
-        assert_eq!(growth(&Last::Value(at(1), 100), at(3), 500), Ok(200.0));
-        assert!(growth(&Last::Value(at(1), 100), at(3), 99).is_err());
-        assert!(growth(&Last::Value(at(3), 100), at(3), 500).is_err());
-        assert!(growth(&Last::Nothing, at(3), 500).is_err());
+    fn rate(&mut self, host: &Host, index: usize) -> Reading<f64> {
+        self.0.as_mut().map_err(|reason| reason.clone())?[index].rate(host)
     }
 }

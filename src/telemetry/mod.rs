@@ -1,9 +1,19 @@
-//! Sampling, rates and bounded history.
+//! Sampling, rates, bounded history and the log that recordings are kept in.
 
+pub mod burst;
 pub mod counters;
+pub mod detail;
 mod history;
+pub mod lane;
+pub mod log;
+pub mod meaning;
 mod meter;
+pub mod signal;
 mod source;
+pub mod timeline;
+pub mod trace;
+mod track;
+pub mod watch;
 
 pub use history::History;
 pub use meter::{Meter, Traffic};

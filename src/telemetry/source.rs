@@ -1,26 +1,30 @@
 //! Which files count a port's traffic. Every driver has its own idea.
 
+use super::track::Width;
 use crate::{
-    host::Host,
+    host::{Host, gauge::Gauge},
     model::reading::{Reading, Reason},
     node::{netdev, port::Port},
 };
 
 /// The sum of some files, times a factor.
-#[derive(Clone, Debug)]
 pub struct Counter {
-    files: Vec<String>,
-    factor: u64,
+    files: Vec<Gauge>,
+    pub factor: f64,
+    pub width: Width,
 }
 
 impl Counter {
-    fn new(dir: &str, names: &[&str], factor: u64) -> Self {
-        Self { files: names.iter().map(|name| format!("{dir}/{name}")).collect(), factor }
+    fn new(dir: &str, names: &[&str], factor: u8) -> Self {
+        // Without extended counters, those of `counters/` have 32 bits and stick.
+        let width = if dir.ends_with("/counters") { Width::Sticks(32) } else { Width::Wraps };
+        let files = names.iter().map(|name| Gauge::new(format!("{dir}/{name}"))).collect();
+        Self { files, factor: factor.into(), width }
     }
 
-    pub fn read(&self, host: &Host) -> Reading<u64> {
-        let sum = self.files.iter().try_fold(0_u64, |sum, file| Ok(sum.wrapping_add(host.parse(file)?)))?;
-        Ok(sum.wrapping_mul(self.factor))
+    /// Before the factor.
+    pub fn read(&mut self, host: &Host) -> Reading<u64> {
+        self.files.iter_mut().try_fold(0_u64, |sum, file| Ok(sum.wrapping_add(file.read(host)?)))
     }
 }
 
@@ -69,7 +73,8 @@ mod tests {
     fn bytes_sent(lines: &str) -> Option<u64> {
         let lines = lines.replace("PORT", "DEVICE/ports/1").replace("DEVICE", "/sys/class/infiniband/x");
         let host = MemoryTree::parse(&lines).into_host();
-        super::find(&host, &Node::discover(&host).ports[0]).and_then(|counters| counters[0].read(&host)).ok()
+        let [mut sent, ..] = super::find(&host, &Node::discover(&host).ports[0]).ok()?;
+        Some(sent.read(&host).ok()? * sent.factor as u64)
     }
 
     #[test]

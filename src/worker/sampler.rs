@@ -1,7 +1,6 @@
 //! Watches the node: its ports, their traffic, the host's load and the journal.
 
 use std::{
-    collections::BTreeMap,
     sync::{
         Arc,
         mpsc::{Receiver, RecvTimeoutError},
@@ -15,16 +14,18 @@ use super::{message, workspace::Workspace};
 use crate::{
     change::{journal::Journal, ledger::Ledger},
     host::load::Load,
-    model::reading::Reading,
+    model::reading::{Reading, Reason, ReasonKind},
     node::{
         Node,
         port::{self, PortId},
     },
-    telemetry::{Meter, Traffic},
+    telemetry::{Traffic, burst::Burst, lane::Lane, signal, watch::{Depth, Observed, Watch}},
 };
 
 /// Addresses and link speeds change without a sign that is cheap to watch.
 const REDISCOVER_EVERY: Duration = Duration::from_secs(30);
+/// How long a sample waits for a device. A later answer goes with the next sample.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -41,6 +42,10 @@ pub struct Sample {
     pub time: Timestamp,
     pub load: Reading<Load>,
     pub traffic: Vec<(PortId, Traffic)>,
+    /// The same with each reading's own time, and the costly counters if they were asked for.
+    pub observed: Vec<Observed>,
+    /// The 100 Hz samples since the last time.
+    pub burst: Option<(PortId, Vec<signal::Sample>)>,
 }
 
 /// What the console can ask of the sampler.
@@ -48,76 +53,125 @@ pub struct Sample {
 pub enum Command {
     /// Something about the node has just been changed.
     Rediscover,
+    /// Whether to read the costly counters too.
+    Depth(Depth),
+    /// The port to sample at 100 Hz.
+    Burst(Option<PortId>),
 }
 
 pub type Emit = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// Samples until `commands` is closed.
 pub fn run(workspace: &Workspace, interval: Duration, commands: &Receiver<Command>, emit: Emit) {
-    let mut sampler = Sampler::default();
+    let mut sampler = Sampler { patience: Some(PATIENCE.min(interval / 2)), ..Sampler::default() };
+    let mut due = Instant::now();
     loop {
-        let started = Instant::now();
         sampler.sample(workspace, &mut |event| emit(event));
-        match commands.recv_timeout(interval.saturating_sub(started.elapsed()).max(interval / 4)) {
-            Ok(command) => sampler.obey(command),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return,
+        due = (due + interval).max(Instant::now() + interval / 4);
+        loop {
+            match commands.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                Ok(command) => {
+                    if command == Command::Rediscover {
+                        due = Instant::now();
+                    }
+                    sampler.obey(command);
+                }
+                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
         }
     }
 }
 
 #[derive(Default)]
 pub struct Sampler {
-    known: Option<Known>,
-    meters: BTreeMap<PortId, Meter>,
+    patience: Option<Duration>,
+    survey: Survey,
+    watch: Watch,
+    burst_on: Option<PortId>,
+    burst: Option<(PortId, Burst)>,
     ledger: Option<Result<Ledger, String>>,
 }
 
-struct Known {
-    node: Arc<Node>,
-    devices: Reading<Vec<String>>,
-    since: Duration,
+/// Keeps the node up to date. Discovery asks every device, so it has a lane of its own.
+#[derive(Default)]
+pub(super) struct Survey {
+    lane: Option<Lane<(), Node>>,
+    pub node: Option<Arc<Node>>,
+    /// The names of the devices when discovery last began, and when that was.
+    begun: Option<(Reading<Vec<String>>, Duration)>,
+}
+
+impl Survey {
+    pub fn outdate(&mut self) {
+        self.begun = None;
+    }
+
+    /// The node, if it has just been discovered. Only the first discovery is waited for in full.
+    pub fn refresh(&mut self, workspace: &Workspace, patience: Duration) -> Option<Arc<Node>> {
+        let host = &workspace.host;
+        let (devices, now) = (host.list(port::DEVICES), host.monotonic());
+        let is_current =
+            self.begun.as_ref().is_some_and(|(known, since)| *known == devices && now < *since + REDISCOVER_EVERY);
+        if !is_current {
+            self.begun = Some((devices, now));
+        }
+        let node = if self.node.is_none() {
+            workspace.node()
+        } else {
+            if !is_current {
+                let workspace = workspace.clone();
+                self.lane.get_or_insert_with(|| Lane::new(host.is_simulated(), move |()| workspace.node())).ask(());
+            }
+            self.lane.as_mut()?.collect(Instant::now() + patience).pop()?
+        };
+        Some(self.node.insert(Arc::new(node)).clone())
+    }
 }
 
 impl Sampler {
     pub fn obey(&mut self, command: Command) {
         match command {
-            Command::Rediscover => self.known = None,
+            Command::Rediscover => self.survey.outdate(),
+            Command::Depth(depth) => self.watch.set_depth(depth),
+            Command::Burst(port) => (self.burst_on, self.burst) = (port, None),
         }
     }
 
     pub fn sample(&mut self, workspace: &Workspace, emit: &mut dyn FnMut(Event)) {
-        let host = &workspace.host;
-        self.watch_node(workspace, emit);
-        let traffic = self.meters.iter_mut().map(|(id, meter)| (id.clone(), meter.sample(host))).collect();
-        emit(Event::Sample(Sample { at: host.monotonic(), time: host.now(), load: host.load(), traffic }));
+        let (host, patience) = (&workspace.host, self.patience.unwrap_or(PATIENCE));
+        self.watch_node(workspace, patience, emit);
+        let observed = self.watch.sample(host, patience);
+        if observed.iter().any(|port| port.changed) {
+            self.survey.outdate();
+            self.watch_node(workspace, patience, emit);
+        }
+        let latest = |port: &Observed| {
+            let slow = || Traffic::unknown(&Reason::new(ReasonKind::Stale, "the device is slow to answer"));
+            (port.port.clone(), port.traffic.last().map_or_else(slow, |(_, traffic)| traffic.clone()))
+        };
+        let (traffic, burst) = (observed.iter().map(latest).collect(), self.take_burst(workspace));
+        let (at, time, load) = (host.monotonic(), host.now(), host.load());
+        emit(Event::Sample(Sample { at, time, load, traffic, observed, burst }));
         self.watch_journal(workspace, emit);
     }
 
-    fn watch_node(&mut self, workspace: &Workspace, emit: &mut dyn FnMut(Event)) {
-        let host = &workspace.host;
-        let devices = host.list(port::DEVICES);
-        let is_current = |known: &Known| {
-            known.devices == devices
-                && host.monotonic() < known.since + REDISCOVER_EVERY
-                && !known.node.ports.iter().any(|port| port.off_limits.is_none() && port.has_changed(host))
-        };
-        if self.known.as_ref().is_some_and(is_current) {
-            return;
-        }
-        let node = Arc::new(workspace.node());
-        if self.known.as_ref().is_none_or(|known| known.node != node) {
+    fn take_burst(&mut self, workspace: &Workspace) -> Option<(PortId, Vec<signal::Sample>)> {
+        let port = self.survey.node.as_ref()?.ports.iter().find(|port| Some(&port.id) == self.burst_on.as_ref())?;
+        let (id, burst) = self.burst.get_or_insert_with(|| (port.id.clone(), Burst::start(&workspace.host, port)));
+        Some((id.clone(), burst.take()))
+    }
+
+    fn watch_node(&mut self, workspace: &Workspace, patience: Duration, emit: &mut dyn FnMut(Event)) {
+        let before = self.survey.node.clone();
+        let Some(node) = self.survey.refresh(workspace, patience) else { return };
+        self.watch.follow(&workspace.host, &node, &node.ports);
+        if before.as_ref() != Some(&node) {
             emit(Event::Node(node.clone()));
             if let Err(error) = workspace.check_exclusions(&node) {
                 emit(Event::Warning(message(error)));
             }
         }
-        let mut old = std::mem::take(&mut self.meters);
-        for port in &node.ports {
-            let kept = old.remove(&port.id).filter(|_| port.off_limits.is_none());
-            self.meters.insert(port.id.clone(), kept.unwrap_or_else(|| Meter::new(host, port)));
-        }
-        self.known = Some(Known { node, devices, since: host.monotonic() });
     }
 
     /// Only a new entry or an open one can have changed.

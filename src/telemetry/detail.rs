@@ -1,0 +1,176 @@
+//! The costly half of a port's signals: every counter, PCIe errors and temperatures.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::{
+    counters::Reader,
+    meaning::{self, MOST_WAYS},
+    signal::{COUNT, Sample, Signal, Unit, Values},
+    track::{Step, Track, Width},
+};
+use crate::{
+    host::Host,
+    model::{pci::Link, reading::Reading},
+    node::{
+        pci,
+        port::{LinkLayer, Port},
+        users::{self, User},
+    },
+};
+
+/// Sensors and the list of queue pairs change slowly, and a module's answer takes long.
+const SLOW_FACTS_EVERY: Duration = Duration::from_secs(5);
+
+/// One counter under its driver's name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Raw {
+    pub name: Arc<str>,
+    pub total: u64,
+    /// Per second.
+    pub rate: Option<f64>,
+    pub saturated: bool,
+    pub feeds: Option<Signal>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Detail {
+    pub sample: Sample,
+    /// Sorted by name.
+    pub counters: Reading<Vec<Raw>>,
+    /// `None` unless asked for.
+    pub users: Option<Reading<Vec<User>>>,
+}
+
+impl Detail {
+    /// The counters behind a signal that have just moved.
+    pub fn movers(&self, signal: Signal) -> Vec<&str> {
+        let moved = |raw: &&Raw| raw.feeds == Some(signal) && raw.rate.is_some_and(|rate| rate > 0.0);
+        self.counters.iter().flatten().filter(moved).map(|raw| &*raw.name).collect()
+    }
+}
+
+struct Known {
+    track: Track,
+    width: Width,
+    feeds: Option<(Signal, usize)>,
+}
+
+#[derive(Default)]
+pub struct Inspector {
+    reader: Reader,
+    known: BTreeMap<Arc<str>, Known>,
+    /// Corrected and uncorrected.
+    pcie: [Track; 2],
+    last: Option<Duration>,
+    slow: Option<(Duration, Values, Option<Reading<Vec<User>>>)>,
+}
+
+impl Inspector {
+    /// `bridge` is the PCIe port above the NIC, which sees the errors in what the NIC sends.
+    pub fn read(&mut self, host: &Host, port: &Port, bridge: Option<&str>, with_users: bool) -> Detail {
+        let read = self.reader.read(host, port);
+        let at = read.as_ref().map_or_else(|_| host.monotonic(), |counters| counters.at);
+        let over = at.saturating_sub(self.last.replace(at).unwrap_or(at));
+        let mut sample = Sample { at, over, values: Values::default() };
+        let counters = read.map(|counters| self.rates(counters.values, &mut sample));
+        if port.off_limits.is_some() {
+            return Detail { sample, counters, users: None };
+        }
+        if let Ok(counters) = &counters {
+            sample.values.set(Signal::LosslessDiscards, lossless_discards(port, counters));
+        }
+        let state = host.text(&format!("{}/state", port.id.dir())).ok();
+        sample.values.set(Signal::Up, state.map(|state| u8::from(state.starts_with(['4', '5'])).into()));
+        if let Some(address) = port.id.pci {
+            self.read_pcie(host, &pci::dir(address), bridge, &mut sample);
+        }
+        let (_, heat, users) = match self.slow.take().filter(|(then, ..)| at < *then + SLOW_FACTS_EVERY) {
+            Some(recent) => self.slow.insert(recent),
+            None => self.slow.insert((at, heat(host, port), with_users.then(|| users::read(host, &port.id)))),
+        };
+        sample.values.merge(heat);
+        Detail { sample, counters, users: users.clone() }
+    }
+
+    fn rates(&mut self, values: BTreeMap<String, u64>, sample: &mut Sample) -> Vec<Raw> {
+        let mut sums = [[None::<f64>; MOST_WAYS]; COUNT];
+        let mut blinded = Vec::new();
+        let mut counters = Vec::with_capacity(values.len());
+        for (name, total) in values {
+            let name = self.known.get_key_value(&*name).map_or_else(|| name.into(), |(name, _)| name.clone());
+            let known = self.known.entry(name.clone()).or_insert_with(|| Known {
+                track: Track::default(),
+                width: if self.reader.is_standard(&name) { meaning::standard_width(&name) } else { Width::Wraps },
+                feeds: meaning::feeds(&name),
+            });
+            let step = known.track.advance(sample.at, total, known.width);
+            let rate = match (step, known.feeds) {
+                // A fault counts even if it happened while its counter could not be read.
+                (Step::Grew { by, .. }, Some((signal, _))) if signal.unit() == Unit::Faults => {
+                    Some(by as f64 / sample.over.as_secs_f64())
+                }
+                (Step::Grew { by, over }, _) => Some(by as f64 / over.as_secs_f64()),
+                _ => None,
+            };
+            match (known.feeds, rate) {
+                (Some((signal, way)), Some(rate)) => *sums[signal as usize][way].get_or_insert(0.0) += rate,
+                (Some((signal, _)), None) if step == Step::Saturated => blinded.push(signal),
+                _ => {}
+            }
+            let feeds = known.feeds.map(|(signal, _)| signal);
+            counters.push(Raw { name, total, rate, saturated: step == Step::Saturated, feeds });
+        }
+        for (&signal, ways) in Signal::ALL.iter().zip(sums) {
+            let most = ways.into_iter().flatten().reduce(f64::max);
+            // Beside a saturated counter, "nothing happened" is not known.
+            let most = most.filter(|&rate| rate > 0.0 || !blinded.contains(&signal));
+            let share = |micros: f64| if signal.unit() == Unit::Percent { (micros / 1e4).min(100.0) } else { micros };
+            sample.values.set(signal, most.map(share));
+        }
+        counters
+    }
+
+    fn read_pcie(&mut self, host: &Host, dir: &str, bridge: Option<&str>, sample: &mut Sample) {
+        let total = |dir: &str, kind: &str| {
+            host.decode(&format!("{dir}/aer_dev_{kind}"), |text| {
+                text.lines().find(|line| line.starts_with("TOTAL_ERR"))?.rsplit(' ').next()?.parse::<u64>().ok()
+            })
+        };
+        let kinds = [(Signal::PcieCorrected, &["correctable"][..]), (Signal::PcieUncorrected, &["nonfatal", "fatal"])];
+        for ((signal, kinds), track) in kinds.into_iter().zip(&mut self.pcie) {
+            let dirs = [dir].into_iter().chain(bridge);
+            let totals = dirs.flat_map(|dir| kinds.iter().flat_map(move |kind| total(dir, kind)));
+            if let Some(sum) = totals.reduce(u64::saturating_add)
+                && let Step::Grew { by, .. } = track.advance(sample.at, sum, Width::Wraps)
+            {
+                sample.values.set(signal, Some(by as f64 / sample.over.as_secs_f64()));
+            }
+        }
+        let [speed, width] = ["speed", "width"].map(|what| host.text(&format!("{dir}/current_link_{what}")).ok());
+        let link = speed.zip(width).and_then(|(speed, width)| Link::from_sysfs(&speed, &width));
+        sample.values.set(Signal::PcieLink, link.map(|link| link.gigatransfers() * f64::from(link.width)));
+    }
+}
+
+/// mlx5 lists a priority's pause counters only while that priority is lossless.
+fn lossless_discards(port: &Port, counters: &[Raw]) -> Option<f64> {
+    let find = |name: &str| counters.binary_search_by(|raw| (*raw.name).cmp(name)).ok().map(|at| &counters[at]);
+    let rate = |name: &str| find(name)?.rate;
+    if port.layer == Ok(LinkLayer::InfiniBand) {
+        return rate("port_xmit_discards");
+    }
+    if find("rx_global_pause").is_some() {
+        return rate("rx_discards_phy");
+    }
+    let lossless = (0..8).filter(|priority| find(&format!("rx_prio{priority}_pause")).is_some());
+    let dropped = |priority| {
+        let names = ["discards", "buf_discard", "cong_discard"].map(|kind| format!("rx_prio{priority}_{kind}"));
+        names.iter().filter_map(|name| rate(name)).reduce(f64::max)
+    };
+    lossless.filter_map(dropped).reduce(|a, b| a + b)
+}
+
+fn heat(host: &Host, port: &Port) -> Values {
+    let _ = (host, port);
+    Values::default()
+}

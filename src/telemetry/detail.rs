@@ -29,6 +29,7 @@ pub struct Raw {
     /// Per second.
     pub rate: Option<f64>,
     pub saturated: bool,
+    pub was_reset: bool,
     pub feeds: Option<Signal>,
 }
 
@@ -118,7 +119,7 @@ impl Inspector {
                 _ => {}
             }
             let feeds = known.feeds.map(|(signal, _)| signal);
-            counters.push(Raw { name, total, rate, saturated: step == Step::Saturated, feeds });
+            counters.push(Raw { name, total, rate, saturated: step == Step::Saturated, was_reset: step == Step::Reset, feeds });
         }
         for (&signal, ways) in Signal::ALL.iter().zip(sums) {
             let most = ways.into_iter().flatten().reduce(f64::max);

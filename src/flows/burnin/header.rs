@@ -1,0 +1,118 @@
+//! A recording's first record: what was to be run, and on what.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::limits::Limits;
+use crate::{
+    change::{catalogue, plan::Settings, target::Target},
+    host::Host,
+    model::{pci::PciAddress, units::BitRate},
+    node::{Node, port::Port, vpd::Vpd},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub duration: Duration,
+    /// No load of our own.
+    pub observe: bool,
+    /// For people to read. It never holds a token.
+    pub peers: Vec<String>,
+    pub pulse: bool,
+    /// The user's program and its arguments, in place of all rails together.
+    pub command: Vec<String>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PortFacts {
+    pub name: String,
+    pub pci: Option<PciAddress>,
+    pub netdev: Option<String>,
+    pub guid: Option<String>,
+    pub model: Option<String>,
+    pub part_number: Option<String>,
+    pub serial: Option<String>,
+    pub firmware: Option<String>,
+    pub transport: String,
+    pub line_rate: Option<BitRate>,
+    pub pcie_link: Option<String>,
+    /// Keys and values, as `get` shows them.
+    pub settings: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub release: String,
+    pub node: String,
+    pub kernel: Option<String>,
+    pub user: String,
+    pub simulated: bool,
+    pub started: Timestamp,
+    pub plan: Plan,
+    pub ports: Vec<PortFacts>,
+    /// The node's other ports, each with the reason.
+    pub left_out: Vec<String>,
+    pub host_settings: Vec<(String, String)>,
+}
+
+impl Header {
+    pub fn gather(host: &Host, node: &Node, ports: &[&Port], plan: Plan, user: &str) -> Self {
+        let reason = |port: &Port| match &port.off_limits {
+            Some(reason) => format!("{} ({reason})", port.id),
+            None if port.is_active() => format!("{} (not chosen)", port.id),
+            None => format!("{} (not active)", port.id),
+        };
+        Self {
+            release: env!("CARGO_PKG_VERSION").into(),
+            node: node.name.clone(),
+            kernel: host.text("/proc/sys/kernel/osrelease").ok(),
+            user: user.into(),
+            simulated: host.is_simulated(),
+            plan,
+            ports: ports.iter().map(|port| facts(host, node, port)).collect(),
+            left_out: node.ports.iter().filter(|port| !ports.contains(port)).map(reason).collect(),
+            host_settings: settings(host, node, &Target::Host),
+            started: host.now(),
+        }
+    }
+
+    /// The calendar's time so long after the start.
+    pub fn time(&self, at: Duration) -> Timestamp {
+        let time = self.started.checked_add(at).unwrap_or(Timestamp::MAX);
+        Timestamp::from_second(time.as_second()).unwrap_or(time)
+    }
+}
+
+fn facts(host: &Host, node: &Node, port: &Port) -> PortFacts {
+    let function = port.id.pci.and_then(|address| node.pci.get(address));
+    let vpd = port.id.pci.and_then(|address| Vpd::read(host, address).ok());
+    PortFacts {
+        name: port.id.to_string(),
+        pci: port.id.pci,
+        netdev: port.netdev.clone().ok(),
+        guid: port.id.guid.clone(),
+        model: function.map(crate::node::pci::Function::model),
+        part_number: vpd.as_ref().and_then(|vpd| vpd.field("PN")),
+        serial: vpd.as_ref().and_then(|vpd| vpd.field("SN")),
+        firmware: port.firmware.clone().ok().filter(|version| !version.is_empty()),
+        transport: port.transport(),
+        line_rate: port.line_rate(),
+        pcie_link: function.and_then(|function| function.link.as_ref().ok()).map(ToString::to_string),
+        settings: settings(host, node, &Target::Port(port.id.clone())),
+    }
+}
+
+/// Firmware parameters are left out: they take a vendor tool, root and seconds for each card.
+fn settings(host: &Host, node: &Node, target: &Target) -> Vec<(String, String)> {
+    let settings = Settings { host, node };
+    let runtime = catalogue::all().iter().filter(|setting| !setting.key.starts_with(catalogue::FIRMWARE_PREFIX));
+    runtime
+        .filter_map(|setting| {
+            let holder = target.holder_of(node, setting).filter(|holder| (*holder == Target::Host) == (*target == Target::Host))?;
+            Some((setting.key.clone(), settings.get(&holder, &setting.key).ok()?.to_string()))
+        })
+        .collect()
+}

@@ -1,0 +1,157 @@
+//! The loop of a burn-in: sample, record, and move the load on.
+
+use std::{
+    collections::BTreeSet,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use super::{
+    control::{Inbox, LONGEST_NOTE, Message},
+    header::Header,
+    record::{Ending, Event, INTERVAL, PortSample},
+    recorder::Recorder,
+    stages::{Conductor, Load},
+};
+use crate::{
+    host::Host,
+    model::text::{join, printable},
+    node::{Node, port::Port},
+    telemetry::{
+        detail::Detail,
+        signal::{Sample, Signal, Unit},
+        timeline::{Mark, MarkKind},
+        watch::{Depth, Watch},
+    },
+};
+
+/// How long a round waits for a device. A later answer goes with the next round.
+const PATIENCE: Duration = Duration::from_millis(700);
+
+/// One round of readings, each with its port's position, on the host's monotonic clock.
+pub type Instruments<'a> = Box<dyn FnMut() -> Vec<(usize, Detail)> + 'a>;
+
+/// Reads every counter of these ports, with their traffic merged in.
+pub fn instruments<'a>(host: &'a Host, node: &Node, ports: &[&Port]) -> Instruments<'a> {
+    let mut watch = Watch::default();
+    watch.follow(host, node, ports.iter().copied());
+    watch.set_depth(Depth::Counters);
+    Box::new(move || {
+        let mut round = Vec::new();
+        for (port, mut observed) in watch.sample(host, PATIENCE).into_iter().enumerate() {
+            for (detail, (traffic, _)) in observed.details.iter_mut().rev().zip(observed.traffic.iter().rev()) {
+                detail.sample.values.merge(&traffic.values);
+            }
+            round.extend(observed.details.into_iter().map(|detail| (port, detail)));
+        }
+        round
+    })
+}
+
+pub struct Run<'a> {
+    host: &'a Host,
+    origin: Duration,
+    recorder: Recorder,
+    inbox: Inbox,
+    conductor: Conductor,
+    /// The faults whose first sign is on the time axis.
+    marked: BTreeSet<(usize, Signal)>,
+}
+
+impl<'a> Run<'a> {
+    pub fn begin(host: &'a Host, dir: &Path, header: Header) -> anyhow::Result<Self> {
+        let conductor = Conductor::new(&header.plan, header.ports.len());
+        let recorder = Recorder::create(dir, header)?;
+        let inbox = Inbox::create(dir)?;
+        Ok(Self { host, origin: host.monotonic(), recorder, inbox, conductor, marked: BTreeSet::new() })
+    }
+
+    /// Runs to the end. `tell` hears every mark as it is made. Whatever happens, the load ends.
+    pub fn complete(
+        mut self,
+        mut instruments: Instruments,
+        load: &mut dyn Load,
+        stop: &AtomicBool,
+        tell: &mut dyn FnMut(&Header, &Mark),
+    ) -> anyhow::Result<()> {
+        let ending = self.go_on(&mut instruments, load, stop, tell);
+        let at = self.now();
+        load.halt();
+        self.write(at, Event::End(ending?), tell)
+    }
+
+    fn go_on(
+        &mut self,
+        instruments: &mut Instruments,
+        load: &mut dyn Load,
+        stop: &AtomicBool,
+        tell: &mut dyn FnMut(&Header, &Mark),
+    ) -> anyhow::Result<Ending> {
+        let mut due = Duration::ZERO;
+        loop {
+            // Heard before sampling, so that the last sample covers all of the load.
+            let ended = self.conductor.listen(self.now(), load);
+            let is_done = self.conductor.is_done(self.now());
+            for event in self.events_of(instruments()).into_iter().chain(ended) {
+                self.write(self.now(), event, tell)?;
+            }
+            if is_done {
+                return Ok(Ending::Finished);
+            }
+            let Recorder { header, judge, .. } = &self.recorder;
+            if let Some(hot) = judge.overheated.filter(|_| !header.plan.observe) {
+                return Ok(Ending::Early(format!("{} overheated, so the load was stopped", header.ports[hot].name)));
+            }
+            let clean = |text: &str| printable(text).replace(['\n', '\t'], " ").chars().take(LONGEST_NOTE).collect();
+            while let Some(message) = self.inbox.take() {
+                match message {
+                    Message::Stop { user } => return Ok(Ending::Early(format!("stopped early by {}", clean(&user)))),
+                    Message::Note { text } => {
+                        let note = Mark { at: self.now(), kind: MarkKind::Note, port: None, text: clean(&text) };
+                        self.write(note.at, Event::Mark(note), tell)?;
+                    }
+                }
+            }
+            if stop.load(Ordering::Relaxed) {
+                return Ok(Ending::Early("stopped early by a signal".into()));
+            }
+            if let Some(stage) = self.conductor.advance(self.now(), load) {
+                self.write(self.now(), stage, tell)?;
+            }
+            due = (due + INTERVAL).max(self.now());
+            self.host.pause(due.saturating_sub(self.now()));
+        }
+    }
+
+    fn events_of(&mut self, round: Vec<(usize, Detail)>) -> Vec<Event> {
+        let (mut samples, mut events) = (Vec::with_capacity(round.len()), Vec::new());
+        for (port, detail) in round {
+            let mut sample = Sample { at: detail.sample.at.saturating_sub(self.origin), ..detail.sample };
+            sample.values.set(Signal::Payload, self.conductor.payload[port].map(|rate| rate.0));
+            samples.push(PortSample::new(port, &sample));
+            let is_fault = |signal: Signal| signal.unit() == Unit::Faults;
+            for (signal, _) in sample.values.iter().filter(|&(signal, rate)| rate > 0.0 && is_fault(signal)) {
+                let movers = detail.movers(signal);
+                if !movers.is_empty() && self.marked.insert((port, signal)) {
+                    let text = format!("first {} ({})", signal.label(), join(movers, ", "));
+                    let port = Some(self.recorder.header.ports[port].name.clone());
+                    events.push(Event::Mark(Mark { at: sample.at, kind: MarkKind::Fault, port, text }));
+                }
+            }
+            let reset = detail.counters.iter().flatten().find(|raw| raw.was_reset && raw.feeds.is_some_and(is_fault));
+            events.extend(reset.map(|raw| Event::Doubt(port, format!("{} was reset, which may hide errors", raw.name))));
+        }
+        events.insert(0, Event::Samples(samples));
+        events
+    }
+
+    fn write(&mut self, at: Duration, event: Event, tell: &mut dyn FnMut(&Header, &Mark)) -> anyhow::Result<()> {
+        self.recorder.write(at, event)?.iter().for_each(|mark| tell(&self.recorder.header, mark));
+        Ok(())
+    }
+
+    fn now(&self) -> Duration {
+        self.host.monotonic().saturating_sub(self.origin)
+    }
+}

@@ -10,9 +10,10 @@ use super::{
 };
 use crate::{
     host::Host,
-    model::{pci::Link, reading::Reading},
+    model::{pci::{Link, PciAddress}, reading::Reading},
     node::{
-        pci,
+        link, pci,
+        tuning::aer,
         port::{LinkLayer, Port},
         users::{self, User},
     },
@@ -68,7 +69,7 @@ pub struct Inspector {
 
 impl Inspector {
     /// `bridge` is the PCIe port above the NIC, which sees the errors in what the NIC sends.
-    pub fn read(&mut self, host: &Host, port: &Port, bridge: Option<&str>, with_users: bool) -> Detail {
+    pub fn read(&mut self, host: &Host, port: &Port, bridge: Option<PciAddress>, with_users: bool) -> Detail {
         let read = self.reader.read(host, port);
         let at = read.as_ref().map_or_else(|_| host.monotonic(), |counters| counters.at);
         let over = at.saturating_sub(self.last.replace(at).unwrap_or(at));
@@ -83,7 +84,7 @@ impl Inspector {
         let state = host.text(&format!("{}/state", port.id.dir())).ok();
         sample.values.set(Signal::Up, state.map(|state| u8::from(state.starts_with(['4', '5'])).into()));
         if let Some(address) = port.id.pci {
-            self.read_pcie(host, &pci::dir(address), bridge, &mut sample);
+            self.read_pcie(host, address, bridge, &mut sample);
         }
         let (_, heat, users) = match self.slow.take().filter(|(then, ..)| at < *then + SLOW_FACTS_EVERY) {
             Some(recent) => self.slow.insert(recent),
@@ -131,22 +132,18 @@ impl Inspector {
         counters
     }
 
-    fn read_pcie(&mut self, host: &Host, dir: &str, bridge: Option<&str>, sample: &mut Sample) {
-        let total = |dir: &str, kind: &str| {
-            host.decode(&format!("{dir}/aer_dev_{kind}"), |text| {
-                text.lines().find(|line| line.starts_with("TOTAL_ERR"))?.rsplit(' ').next()?.parse::<u64>().ok()
-            })
-        };
-        let kinds = [(Signal::PcieCorrected, &["correctable"][..]), (Signal::PcieUncorrected, &["nonfatal", "fatal"])];
-        for ((signal, kinds), track) in kinds.into_iter().zip(&mut self.pcie) {
-            let dirs = [dir].into_iter().chain(bridge);
-            let totals = dirs.flat_map(|dir| kinds.iter().flat_map(move |kind| total(dir, kind)));
-            if let Some(sum) = totals.reduce(u64::saturating_add)
-                && let Step::Grew { by, .. } = track.advance(sample.at, sum, Width::Wraps)
-            {
+    fn read_pcie(&mut self, host: &Host, address: PciAddress, bridge: Option<PciAddress>, sample: &mut Sample) {
+        let errors: Vec<_> = [address].into_iter().chain(bridge).flat_map(|end| aer::read(host, end)).collect();
+        let totals = [
+            (Signal::PcieCorrected, errors.iter().map(|errors| errors.correctable).reduce(u64::saturating_add)),
+            (Signal::PcieUncorrected, errors.iter().map(|errors| errors.uncorrectable()).reduce(u64::saturating_add)),
+        ];
+        for ((signal, total), track) in totals.into_iter().zip(&mut self.pcie) {
+            if let Some(Step::Grew { by, .. }) = total.map(|total| track.advance(sample.at, total, Width::Wraps)) {
                 sample.values.set(signal, Some(by as f64 / sample.over.as_secs_f64()));
             }
         }
+        let dir = pci::dir(address);
         let [speed, width] = ["speed", "width"].map(|what| host.text(&format!("{dir}/current_link_{what}")).ok());
         let link = speed.zip(width).and_then(|(speed, width)| Link::from_sysfs(&speed, &width));
         sample.values.set(Signal::PcieLink, link.map(|link| link.gigatransfers() * f64::from(link.width)));
@@ -172,6 +169,14 @@ fn lossless_discards(port: &Port, counters: &[Raw]) -> Option<f64> {
 }
 
 fn heat(host: &Host, port: &Port) -> Values {
-    let _ = (host, port);
-    Values::default()
+    let sensors = link::temperatures(host, port);
+    let hottest = |part: &str| {
+        sensors.iter().filter(|sensor| sensor.name.starts_with(part)).map(|sensor| sensor.celsius).reduce(f64::max)
+    };
+    let mut values = Values::default();
+    values.set(Signal::ChipHeat, hottest("chip"));
+    values.set(Signal::ModuleHeat, hottest("module"));
+    let room = sensors.iter().filter_map(|sensor| Some(sensor.limit? - sensor.celsius));
+    values.set(Signal::Headroom, room.reduce(f64::min));
+    values
 }

@@ -122,6 +122,16 @@ impl Trace {
     }
 }
 
+/// The next round number, so that a chart's scale rests while values move.
+pub fn round_up(value: f64) -> f64 {
+    let decade = 10_f64.powf(value.max(1.0).log10().floor());
+    [1.0, 2.0, 4.0, 6.0, 8.0]
+        .into_iter()
+        .map(|step| step * decade)
+        .find(|&top| top >= value)
+        .unwrap_or(decade * 10.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     host::Host,
+    model::pci::PciAddress,
     node::{
-        Node, pci,
+        Node,
         port::{Port, PortId},
     },
 };
@@ -43,7 +44,7 @@ pub struct Observed {
 
 struct Watched {
     port: Arc<Port>,
-    bridge: Option<String>,
+    bridge: Option<PciAddress>,
     /// The flag asks whether the port has changed, and answers it.
     cheap: Lane<(Arc<Port>, bool), (Sample, Traffic, bool)>,
     costly: Option<Lane<Arc<Port>, Detail>>,
@@ -65,7 +66,7 @@ impl Watch {
             let kept = old.iter().position(same).map(|index| old.swap_remove(index));
             let (cheap, costly) = kept.map_or_else(|| (cheap_lane(host), None), |kept| (kept.cheap, kept.costly));
             let function = port.id.pci.and_then(|address| node.pci.get(address));
-            let bridge = function.and_then(|function| function.bridges.last()).map(|&bridge| pci::dir(bridge));
+            let bridge = function.and_then(|function| function.bridges.last()).copied();
             self.ports.push(Watched { port: Arc::new(port.clone()), bridge, cheap, costly });
         }
     }
@@ -87,7 +88,7 @@ impl Watch {
         for Watched { port, bridge, cheap, costly } in &mut self.ports {
             cheap.ask((port.clone(), due));
             if due && depth != Depth::Traffic {
-                costly.get_or_insert_with(|| costly_lane(host, bridge.clone(), depth)).ask(port.clone());
+                costly.get_or_insert_with(|| costly_lane(host, *bridge, depth)).ask(port.clone());
             }
         }
         let deadline = Instant::now() + patience;
@@ -119,9 +120,9 @@ fn cheap_lane(host: &Host) -> Lane<(Arc<Port>, bool), (Sample, Traffic, bool)> {
     })
 }
 
-fn costly_lane(host: &Host, bridge: Option<String>, depth: Depth) -> Lane<Arc<Port>, Detail> {
+fn costly_lane(host: &Host, bridge: Option<PciAddress>, depth: Depth) -> Lane<Arc<Port>, Detail> {
     let (host, mut inspector) = (host.clone(), Inspector::default());
     Lane::new(host.is_simulated(), move |port: Arc<Port>| {
-        inspector.read(&host, &port, bridge.as_deref(), depth == Depth::CountersAndUsers)
+        inspector.read(&host, &port, bridge, depth == Depth::CountersAndUsers)
     })
 }

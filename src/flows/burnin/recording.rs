@@ -245,3 +245,8 @@ fn explain(dir: &Path, error: &io::Error) -> anyhow::Error {
     let cause = if error.kind() == io::ErrorKind::NotFound { format!("there is no {SAMPLES}") } else { describe(error) };
     anyhow!("cannot open the recording in {}: {cause}. Give the folder that `burnin run --out` made.", dir.display())
 }
+
+/// Refuses a folder that holds no recording.
+pub fn check(dir: &Path) -> anyhow::Result<()> {
+    reading(dir, 0, |_| Ok(()))
+}

@@ -9,7 +9,7 @@ use ratatui::{
 };
 
 use super::{panel::Panel, prose};
-use crate::ui::look::{Look, Role};
+use crate::{telemetry::trace::round_up, ui::look::{Look, Role}};
 
 pub struct Series {
     /// Its entry in the legend, usually with its latest value.
@@ -102,12 +102,3 @@ impl LineChart {
     }
 }
 
-/// The next round number, so that the scale rests while values move.
-fn round_up(value: f64) -> f64 {
-    let decade = 10_f64.powf(value.max(1.0).log10().floor());
-    [1.0, 2.0, 4.0, 6.0, 8.0]
-        .into_iter()
-        .map(|step| step * decade)
-        .find(|&top| top >= value)
-        .unwrap_or(decade * 10.0)
-}

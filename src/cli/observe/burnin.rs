@@ -1,0 +1,239 @@
+//! `burnin`: run, watch, stop and report.
+
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use crate::{
+    cli::{
+        options::Options,
+        output::{Output, Report},
+        table,
+    },
+    flows::burnin::{
+        control::{self, Message},
+        limits::Limits,
+        recording::{Recording, is_being_recorded},
+        status::Status,
+    },
+    model::{
+        text::{join, shell_word},
+        units::parse_duration,
+    },
+    report::burnin::{self as report, clock},
+    worker::observe::{
+        burnin::{self, Request, Started},
+        rehearsal,
+    },
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a burn-in
+    Run(Run),
+    /// Show the verdict as it stands
+    Status(Which),
+    /// End a burn-in early; its verdict is then incomplete at best
+    Stop(Which),
+    /// Put a note on a running burn-in's time axis
+    Note {
+        text: String,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Write report.html, report.md and report.json
+    Report {
+        #[command(flatten)]
+        which: Which,
+        /// Write them here, and not beside the recording
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Print limits as a file that --limits takes
+    Limits {
+        /// `default`, `strict` or a file
+        #[arg(default_value = "default")]
+        name: String,
+    },
+    /// Record on a simulated clock, and report this process's memory for each hour
+    #[command(hide = true)]
+    Rehearse {
+        #[arg(long, value_parser = parse_duration)]
+        duration: Duration,
+        #[arg(long)]
+        out: PathBuf,
+        /// Made-up ports, in place of the simulated node's
+        #[arg(long, value_parser = clap::value_parser!(u8).range(1..))]
+        ports: Option<u8>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// The recording's folder [default: this node's latest burn-in]
+    dir: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
+pub struct Run {
+    #[arg(long, value_name = "TIME", default_value = "72h", value_parser = parse_duration)]
+    duration: Duration,
+    /// The folder to record in
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The ports [default: all that are up and carry RDMA]
+    #[arg(long, short, value_name = "LIST")]
+    device: Option<String>,
+    /// Nodes to load against, over ssh; the ports are shared out among them
+    #[arg(long, value_name = "HOST", num_args = 1.., value_delimiter = ',')]
+    peer: Vec<String>,
+    /// A running `rdmatune serve --listen`, with its token in RDMATUNE_TOKEN
+    #[arg(long, value_name = "ADDR:PORT")]
+    connect: Vec<String>,
+    /// Make no load, and judge someone else's
+    #[arg(long)]
+    observe: bool,
+    /// Add the congestion pulse, which can pause other tenants
+    #[arg(long)]
+    pulse: bool,
+    /// `default`, `strict` or a TOML file
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    limits: String,
+    /// The load's traffic class [default: each port's roce.tos]
+    #[arg(long, value_name = "N")]
+    traffic_class: Option<u8>,
+    /// Go on without this terminal
+    #[arg(long)]
+    detach: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// Run this in place of all rails together, and keep its output
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+impl Which {
+    fn find(self, options: &Options) -> anyhow::Result<PathBuf> {
+        match self.dir {
+            Some(dir) => Ok(dir),
+            None => control::latest(&options.setup().store()?)?
+                .context("no burn-in has been started on this node. Name a recording's folder, or see `burnin run --help`."),
+        }
+    }
+}
+
+pub fn run(options: &Options, command: Command) -> anyhow::Result<Report> {
+    match command {
+        Command::Run(args) => start(options, args),
+        Command::Status(which) => Ok(verdict(&Recording::verified(&which.find(options)?)?)),
+        Command::Stop(which) => {
+            let dir = which.find(options)?;
+            control::send(&dir, &Message::Stop { user: options.open()?.user })?;
+            wait_for_end(&dir)?;
+            // Stopping is what was asked for, and it worked.
+            Ok(verdict(&Recording::open(&dir)?).bad_if(false))
+        }
+        Command::Note { text, which } => {
+            let most = control::LONGEST_NOTE;
+            ensure!((1..=most).contains(&text.trim().chars().count()), "a note takes 1 to {most} characters.");
+            control::send(&which.find(options)?, &Message::Note { text: text.trim().into() })?;
+            Ok(Report::new("Noted.".into(), json!({ "note": text })))
+        }
+        Command::Report { which, out } => {
+            let recording = Recording::verified(&which.find(options)?)?;
+            let files = report::write_all(&recording, out.as_ref().unwrap_or(&recording.dir))?;
+            let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
+            let mut report = verdict(&recording);
+            write!(report.text, "\n\nWrote {}.", join(&files, ", "))?;
+            report.json["files"] = json!(files);
+            Ok(report)
+        }
+        Command::Limits { name } => {
+            let limits = Limits::load(&name)?;
+            Ok(Report::new(limits.to_toml(), json!({ "limits": limits })).verbatim())
+        }
+        Command::Rehearse { duration, out, ports } => {
+            let mut resident = Vec::new();
+            rehearsal::run(options.setup(), &out, duration, ports.map(usize::from), &mut || resident.push(resident_kib()))?;
+            let text = format!("KiB resident after each hour: {}", join(resident.iter().flatten(), " "));
+            Ok(Report::new(text, json!({ "resident_kib": resident })))
+        }
+    }
+}
+
+fn start(options: &Options, args: Run) -> anyhow::Result<Report> {
+    let (workspace, output, zone) = (options.open()?, options.output(), TimeZone::system());
+    let request = Request {
+        limits: Limits::load(&args.limits)?,
+        peers: super::peers(&args.peer, &args.connect),
+        out: args.out,
+        duration: args.duration,
+        devices: args.device,
+        observe: args.observe,
+        pulse: args.pulse,
+        command: args.command,
+        traffic_class: args.traffic_class,
+    };
+    let preview = request.preview(&workspace)?;
+    output.say(&preview.summary);
+    preview.warnings.iter().for_each(|warning| output.say(&format!("! {warning}")));
+    if !args.yes && !request.observe {
+        Output::require_consent("Start the burn-in?", "yes")?;
+    }
+    let announce = |started: &Started| {
+        if let Some(why) = &started.unlisted {
+            output.warn(&format!("`burnin status` and `stop` need this run's folder named: {why}"));
+        }
+    };
+    if args.detach {
+        let started = burnin::detach(&workspace, request)?;
+        announce(&started);
+        let (mut report, dir) = (verdict(&Recording::open(&started.dir)?), shell_word(&started.dir.to_string_lossy()));
+        report.text = format!("It runs as pid {}. Watch it on the Burn-in tab, or with `rdmatune burnin status {dir}`.", started.pid);
+        report.json["pid"] = json!(started.pid);
+        return Ok(report.bad_if(false));
+    }
+    request.perform(&workspace, &*super::stop_on_signals()?, &mut |started| announce(&started), &mut |header, mark| {
+        output.say(&format!("{}  {}", clock(header.time(mark.at), &zone), mark.words()));
+    })?;
+    Ok(verdict(&Recording::open(&request.out)?))
+}
+
+fn wait_for_end(dir: &Path) -> anyhow::Result<()> {
+    let asked = Instant::now();
+    while is_being_recorded(dir) {
+        ensure!(
+            asked.elapsed() < Duration::from_mins(1),
+            "the burn-in was asked to stop, and still runs after a minute. Read `dmesg` for a stuck driver or disk."
+        );
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
+}
+
+fn verdict(recording: &Recording) -> Report {
+    let (status, header, zone) = (Status::of(recording), &recording.header, TimeZone::system());
+    let rows = status.ports.iter().map(|port| [port.name.clone(), port.word(), report::first_event(port, &zone)]);
+    let mut lines = Vec::from_iter(header.simulated.then(|| "(simulated node)".to_owned()));
+    lines.push(format!("Burn-in of {}: {}", header.node, report::headline(&status).to_uppercase()));
+    lines.push(format!("Started {}; {}.\n", clock(header.started, &zone), report::progress(&status)));
+    lines.push(table::render(&["port", "verdict", "first event"], rows));
+    lines.extend(status.ports.iter().filter_map(|port| Some(format!("! {}: {}", port.name, port.suspect?))));
+    if !status.not_measured.is_empty() {
+        lines.push(format!("\nNot measured:\n- {}", join(&status.not_measured, "\n- ")));
+    }
+    Report::new(lines.join("\n"), report::summary(recording, &status)).verbatim().bad_if(status.is_bad())
+}
+
+fn resident_kib() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?.parse().ok()
+}

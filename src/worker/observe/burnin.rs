@@ -1,0 +1,205 @@
+//! Starts a burn-in, in this process or in one that outlives it.
+
+use std::{path::PathBuf, sync::atomic::AtomicBool, time::Duration};
+
+use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{load::{self, Traffic}, probe::with_token};
+use crate::{
+    bench::spec::{Peer, Spec, Test},
+    change::target,
+    flows::burnin::{
+        control,
+        header::{Header, Plan},
+        limits::Limits,
+        record::SAMPLES,
+        recording::is_being_recorded,
+        run::{self, Run},
+        stages::{self, NoLoad},
+    },
+    model::{
+        reading::cell,
+        text::{fold_names, join},
+        units::span,
+    },
+    node::{
+        Node, login,
+        port::{Port, PortState},
+        users,
+    },
+    telemetry::timeline::Mark,
+    worker::{
+        isolated::{self, Task},
+        workspace::Workspace,
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub out: PathBuf,
+    pub duration: Duration,
+    /// By default, every port that is up and carries RDMA.
+    pub devices: Option<String>,
+    pub peers: Vec<Peer>,
+    pub observe: bool,
+    pub pulse: bool,
+    pub command: Vec<String>,
+    /// By default, each port's `roce.tos`.
+    pub traffic_class: Option<u8>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preview {
+    pub summary: String,
+    /// Whom the load hits, and what would keep it from passing.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub dir: PathBuf,
+    pub pid: u32,
+    /// Why `burnin status` will not find it unless it is named, if so.
+    pub unlisted: Option<String>,
+}
+
+impl Request {
+    fn plan(&self) -> Plan {
+        Plan {
+            duration: self.duration,
+            observe: self.observe,
+            peers: self.peers.iter().map(ToString::to_string).collect(),
+            pulse: self.pulse,
+            command: self.command.clone(),
+            limits: self.limits.clone(),
+        }
+    }
+
+    /// Refuses what cannot work, and returns the ports.
+    fn check<'n>(&self, workspace: &Workspace, node: &'n Node) -> anyhow::Result<Vec<&'n Port>> {
+        workspace.check_exclusions(node)?;
+        let named = self.devices.as_deref().filter(|list| !list.trim().eq_ignore_ascii_case("all"));
+        let mut ports = target::ports(node, named.unwrap_or("all"))?;
+        if named.is_none() {
+            ports.retain(|port| port.off_limits.is_none() && port.state != Ok(PortState::Down) && port.role.carries_rdma());
+            ensure!(!ports.is_empty(), "no port is up and free to be read. See `rdmatune show`, or name one with --device.");
+        }
+        for port in &ports {
+            if let Some(reason) = &port.off_limits {
+                bail!("{} cannot be judged: {reason}. Leave it out.", port.id);
+            }
+        }
+        let least = stages::shortest(&self.plan(), ports.len());
+        ensure!(self.duration >= least, "that time has no room for every stage. Give at least {}.", span(least));
+        let out = self.out.display();
+        ensure!(
+            self.out.join(SAMPLES).symlink_metadata().is_err(),
+            "{out} already holds a recording, and none is ever replaced. Give --out a new folder."
+        );
+        if self.observe {
+            let loads = self.pulse || !self.peers.is_empty() || !self.command.is_empty();
+            ensure!(!loads, "an observing run makes no load. Leave the peers, the pulse and the command out.");
+        } else {
+            self.check_load(workspace, &ports)?;
+        }
+        Ok(ports)
+    }
+
+    fn check_load(&self, workspace: &Workspace, ports: &[&Port]) -> anyhow::Result<()> {
+        workspace.host.ensure_loadable()?;
+        if let Some(dir) = control::latest(&workspace.store).ok().flatten().filter(|dir| is_being_recorded(dir)) {
+            bail!("a burn-in is running in {}. Wait for it, or end it with `rdmatune burnin stop`.", dir.display());
+        }
+        for port in ports {
+            ensure!(port.is_active(), "{} is {}. Bring it up, or leave it out with --device.", port.id, cell(&port.state));
+            for peer in &self.peers {
+                Spec { peer: with_token(peer)?, ..Spec::new(Test::WriteBw, port.id.clone(), stages::PULSE) }.validate()?;
+            }
+        }
+        ensure!(
+            !self.pulse || load::senders(self.peers.len(), ports.len(), 0).len() >= 2,
+            "a pulse needs two senders into each port. Give two peers, or more ports of this node."
+        );
+        Ok(())
+    }
+
+    pub fn preview(&self, workspace: &Workspace) -> anyhow::Result<Preview> {
+        let (host, node) = (&workspace.host, workspace.node());
+        let ports = self.check(workspace, &node)?;
+        let names = |wanted: &dyn Fn(&Port) -> bool| {
+            fold_names(&ports.iter().filter(|port| wanted(port)).map(|port| port.id.to_string()).collect::<Vec<_>>())
+        };
+        let (all, time, out) = (names(&|_| true), span(self.duration), self.out.display());
+        if self.observe {
+            return Ok(Preview { summary: format!("Observe {all} for {time}, recording in {out}."), warnings: Vec::new() });
+        }
+        let against = if self.peers.is_empty() { "looped back".into() } else { format!("against {}", join(&self.peers, ", ")) };
+        let held: Vec<_> = ports.iter().map(|port| (&port.id, users::read(host, &port.id).unwrap_or_default())).collect();
+        let everyone: std::collections::BTreeSet<_> = held.iter().flat_map(|(_, users)| users).map(ToString::to_string).collect();
+        let mut warnings: Vec<_> = everyone
+            .iter()
+            .map(|user| {
+                let holds = |port: &Port| held.iter().any(|(id, all)| **id == port.id && all.iter().any(|u| u.to_string() == *user));
+                format!("The load competes with {user} on {}.", names(&holds))
+            })
+            .collect();
+        for route in login::routes(host).unwrap_or_default() {
+            let shared = names(&|port| port.netdev.as_ref().is_ok_and(|name| route.netdevs.contains(name)));
+            warnings.extend((!shared.is_empty()).then(|| format!("Your login from {} runs over {shared}.", route.client)));
+        }
+        if self.pulse {
+            warnings.push("The congestion pulse can pause other tenants of the fabric, for 5 s at each port.".into());
+        }
+        if !self.command.is_empty() {
+            warnings.push(format!("It runs `{}` as {}.", join(&self.command, " "), workspace.user));
+        }
+        if self.peers.is_empty() {
+            warnings.push("Without a peer no cable is tested, so the verdict is incomplete at best.".into());
+        }
+        Ok(Preview { summary: format!("Put full load on {all} for {time}, {against}, recording in {out}."), warnings })
+    }
+
+    /// Runs to the end. `started` is called once the recording exists.
+    pub fn perform(
+        &self,
+        workspace: &Workspace,
+        stop: &AtomicBool,
+        started: &mut dyn FnMut(Started),
+        tell: &mut dyn FnMut(&Header, &Mark),
+    ) -> anyhow::Result<()> {
+        let (host, node) = (&workspace.host, workspace.node());
+        let ports = self.check(workspace, &node)?;
+        let dir = std::path::absolute(&self.out).context("cannot use that folder. Give --out a path")?;
+        let mut header = Header::gather(host, &node, &ports, self.plan(), &workspace.user);
+        let mut traffic = (!self.observe).then(|| Traffic::connect(workspace, self, &ports, &header)).transpose()?;
+        header.started = host.now();
+        let run = Run::begin(host, &dir, header)?;
+        let unlisted = match control::latest(&workspace.store) {
+            Ok(Some(other)) if other != dir && is_being_recorded(&other) => Some("another burn-in is running".into()),
+            _ => control::announce(&workspace.store, &dir).err().map(|error| error.to_string()),
+        };
+        started(Started { dir, pid: std::process::id(), unlisted });
+        let instruments = run::instruments(host, &node, &ports);
+        match &mut traffic {
+            Some(traffic) => run.complete(instruments, traffic, stop, tell),
+            None => run.complete(instruments, &mut NoLoad, stop, tell),
+        }
+    }
+}
+
+/// Returns once the run is recording.
+pub fn detach(workspace: &Workspace, request: Request) -> anyhow::Result<Started> {
+    isolated::run(workspace, request, &AtomicBool::new(false), Some)
+}
+
+impl Task for Request {
+    const NAME: &str = "burnin";
+    const DETACHED: bool = true;
+    type Event = Started;
+
+    fn run(self, workspace: &Workspace, stop: &AtomicBool, emit: &mut dyn FnMut(Started)) -> anyhow::Result<()> {
+        self.perform(workspace, stop, emit, &mut |_, _| {})
+    }
+}

@@ -1,0 +1,231 @@
+//! A burn-in's load: benchmarks in child processes, and the user's own command.
+
+use std::{
+    fs::File,
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc::{self, Receiver, Sender},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use anyhow::Context;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::{burnin::Request, probe::with_token, tunnel::Tunnel};
+use crate::{
+    bench::{
+        Failed,
+        outcome::{Measured, Wire},
+        spec::{Peer, Spec, Test},
+    },
+    flows::burnin::{
+        header::Header,
+        record::LegResult,
+        stages::{Leg, Load, News, PULSE},
+    },
+    model::units::BitRate,
+    node::port::{Port, PortId},
+    worker::{bench, message, workspace::Workspace},
+};
+
+const COMMAND_OUTPUT: &str = "command.log";
+const MOST_SENDERS: usize = 4;
+/// sshd allows ten sessions on a connection.
+const PORTS_PER_TUNNEL: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sending {
+    Peer(usize),
+    Port(usize),
+}
+
+/// Who sends into a port during its pulse: the peers, or with fewer than two, its siblings too.
+pub fn senders(peers: usize, ports: usize, target: usize) -> Vec<Sending> {
+    let siblings = (1..ports).filter(|_| peers < 2).map(|step| Sending::Port((target + step) % ports));
+    (0..peers).map(Sending::Peer).chain(siblings).take(MOST_SENDERS).collect()
+}
+
+pub struct Traffic {
+    workspace: Workspace,
+    request: Request,
+    /// Each port, with its traffic class and whether it is a software device.
+    ports: Vec<(PortId, u8, bool)>,
+    /// By peer, then by group of ports.
+    tunnels: Vec<Vec<Tunnel>>,
+    stop: Arc<AtomicBool>,
+    threads: Vec<JoinHandle<()>>,
+    news: (Sender<News>, Receiver<News>),
+}
+
+impl Traffic {
+    /// Logs in to every ssh peer now, while the user's agent is still there.
+    pub fn connect(workspace: &Workspace, request: &Request, ports: &[&Port], header: &Header) -> anyhow::Result<Self> {
+        let peers = request.peers.iter().map(with_token).collect::<anyhow::Result<_>>()?;
+        let tunnels = |peer: &Peer| match peer {
+            Peer::Ssh(host) if !workspace.host.is_simulated() => {
+                ports.chunks(PORTS_PER_TUNNEL).map(|_| Tunnel::open(host)).collect()
+            }
+            _ => Ok(Vec::new()),
+        };
+        let ports = ports.iter().zip(&header.ports).map(|(port, facts)| {
+            let tos = facts.settings.iter().find(|(key, _)| key == "roce.tos").and_then(|(_, tos)| tos.parse().ok());
+            (port.id.clone(), request.traffic_class.or(tos).unwrap_or(0), port.software)
+        });
+        Ok(Self {
+            workspace: workspace.clone(),
+            request: Request { peers, ..request.clone() },
+            ports: ports.collect(),
+            tunnels: request.peers.iter().map(tunnels).collect::<anyhow::Result<_>>()?,
+            stop: Arc::default(),
+            threads: Vec::new(),
+            news: mpsc::channel(),
+        })
+    }
+
+    fn spec(&self, test: Test, port: usize, peer: usize, lasting: Duration) -> Spec {
+        let (id, traffic_class, software) = self.ports[port].clone();
+        let tunnel = self.tunnels.get(peer).and_then(|tunnels| tunnels.get(port / PORTS_PER_TUNNEL));
+        Spec {
+            peer: self.request.peers.get(peer).cloned().unwrap_or_default(),
+            ssh_control: tunnel.map(Tunnel::socket),
+            traffic_class,
+            // Soft-RoCE has no flow control, and would overrun its own netdev.
+            queue_pairs: if software { 1 } else { 4 },
+            ..Spec::new(test, id, lasting)
+        }
+    }
+
+    fn pulse(&self, target: usize) -> Vec<Spec> {
+        let spec = |sending| match sending {
+            // What is read from a peer is sent by it.
+            Sending::Peer(peer) => self.spec(Test::ReadBw, target, peer, PULSE),
+            Sending::Port(port) => {
+                Spec { peer: Peer::Port(self.ports[target].0.clone()), ..self.spec(Test::WriteBw, port, usize::MAX, PULSE) }
+            }
+        };
+        senders(self.request.peers.len(), self.ports.len(), target).into_iter().map(spec).collect()
+    }
+}
+
+impl Load for Traffic {
+    fn start(&mut self, leg: Leg) {
+        let (workspace, stop, news) = (self.workspace.clone(), self.stop.clone(), self.news.0.clone());
+        self.threads.retain(|thread| !thread.is_finished());
+        self.threads.push(match leg {
+            Leg::Link(port, lasting) => {
+                let spec = self.spec(Test::WriteBw, port, port % self.request.peers.len().max(1), lasting);
+                let spec = Spec { verify: true, bidirectional: true, ..spec };
+                thread::spawn(move || {
+                    let result = run(&workspace, spec, &stop, &mut |rate| drop(news.send(News::Payload(port, rate))));
+                    news.send(News::Ended(Some(port), result)).ok();
+                })
+            }
+            Leg::Pulse(port) => {
+                let specs = self.pulse(port);
+                thread::spawn(move || drop(news.send(News::Ended(Some(port), together(&workspace, specs, &stop)))))
+            }
+            Leg::Command => {
+                let (command, log) = (self.request.command.clone(), self.request.out.join(COMMAND_OUTPUT));
+                thread::spawn(move || {
+                    let result = run_command(&command, &log, &stop).unwrap_or_else(|e| LegResult::NotRun(message(e)));
+                    news.send(News::Ended(None, result)).ok();
+                })
+            }
+        });
+    }
+
+    fn poll(&mut self) -> Vec<News> {
+        self.news.1.try_iter().collect()
+    }
+
+    fn halt(&mut self) {
+        std::mem::take(&mut self.stop).store(true, Ordering::Relaxed);
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        self.poll();
+    }
+}
+
+/// Rates are those of one direction, to compare with the line rate.
+fn run(workspace: &Workspace, spec: Spec, stop: &AtomicBool, report: &mut dyn FnMut(BitRate)) -> LegResult {
+    let directions = if spec.bidirectional { 2.0 } else { 1.0 };
+    match bench::run(workspace, spec, stop, &mut |progress| report(BitRate(progress.payload.0 / directions))) {
+        Ok(outcome) if outcome.cancelled => LegResult::NotRun("it was cancelled from outside".into()),
+        Ok(outcome) => LegResult::Moved {
+            payload: BitRate(outcome.headline().map(Measured::payload).unwrap_or_default().0 / directions),
+            crossed_wire: outcome.wire == Wire::Crossed,
+            checked: outcome.verified.unwrap_or(0),
+        },
+        Err(error) if error.is::<Failed>() => LegResult::Failed(message(error)),
+        Err(error) => LegResult::NotRun(message(error)),
+    }
+}
+
+/// Runs them all at once, and returns the worst result.
+fn together(workspace: &Workspace, specs: Vec<Spec>, stop: &AtomicBool) -> LegResult {
+    let results: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> =
+            specs.into_iter().map(|spec| scope.spawn(move || run(workspace, spec, stop, &mut |_| {}))).collect();
+        threads.into_iter().flat_map(thread::ScopedJoinHandle::join).collect()
+    });
+    let badness = |result: &LegResult| match result {
+        LegResult::Failed(_) => 2,
+        LegResult::NotRun(_) => 1,
+        _ => 0,
+    };
+    results.into_iter().max_by_key(badness).unwrap_or(LegResult::NotRun("there was no sender".into()))
+}
+
+fn run_command(words: &[String], log: &Path, stop: &AtomicBool) -> anyhow::Result<LegResult> {
+    const GRACE: Duration = Duration::from_secs(5);
+    let (program, arguments) = words.split_first().context("no command is given")?;
+    let output = File::create_new(log).with_context(|| format!("cannot make {}", log.display()))?;
+    let mut child = Command::new(program)
+        .args(arguments)
+        .env_remove(crate::bench::spec::Token::VARIABLE)
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(output)
+        // A group of its own, so that overheating stops what it has started too.
+        .process_group(0)
+        .spawn()
+        .with_context(|| format!("cannot start {program}"))?;
+    let (group, mut asked) = (Pid::from_child(&child), None::<Instant>);
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(if status.success() {
+                LegResult::Done
+            } else {
+                LegResult::Failed(format!("{program} ended with {status}; see {COMMAND_OUTPUT}"))
+            });
+        }
+        match asked {
+            None if stop.load(Ordering::Relaxed) => {
+                kill_process_group(group, Signal::TERM).ok();
+                asked = Some(Instant::now());
+            }
+            Some(then) if then.elapsed() > GRACE => {
+                kill_process_group(group, Signal::KILL).ok();
+                return Ok(LegResult::Done);
+            }
+            _ => thread::sleep(Duration::from_millis(100)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Sending::{Peer, Port}, senders};
+
+    #[test]
+    fn a_pulse_takes_siblings_only_when_peers_are_few() {
+        assert_eq!(senders(2, 8, 0), [Peer(0), Peer(1)]);
+        assert_eq!(senders(1, 3, 2), [Peer(0), Port(0), Port(1)]);
+        assert_eq!(senders(0, 2, 0), [Port(1)]);
+    }
+}

@@ -31,8 +31,20 @@ pub struct LineChart {
     pub if_empty: String,
 }
 
+/// What stands on a time axis.
+pub struct Ruler {
+    /// Later ones cover earlier ones.
+    pub marks: Vec<(f64, char, Role)>,
+    pub cursor: Option<f64>,
+}
+
 impl LineChart {
     pub fn draw(&self, look: &Look, area: Rect, buffer: &mut Buffer) {
+        self.draw_with(None, look, area, buffer);
+    }
+
+    /// In a low chart, the ruler takes the place of the axis' labels.
+    pub fn draw_with(&self, ruler: Option<&Ruler>, look: &Look, area: Rect, buffer: &mut Buffer) {
         let entries = self
             .series
             .iter()
@@ -51,7 +63,8 @@ impl LineChart {
         };
         let top =
             self.ceiling.filter(|ceiling| highest <= ceiling * 1.02).unwrap_or_else(|| round_up(highest));
-        let [upper, below] = Layout::vertical([Constraint::Fill(1), 1.into()]).areas(inside);
+        let rows = [ruler.is_some(), ruler.is_none() || inside.height >= 10].map(u16::from);
+        let [upper, axis, below] = Layout::vertical([Constraint::Fill(1), rows[0].into(), rows[1].into()]).areas(inside);
         let [scale, plot] = Layout::horizontal([7.into(), Constraint::Fill(1)]).areas(upper);
         self.draw_scale(look, top, scale, buffer);
         let below = Rect { x: plot.x, width: plot.width, ..below };
@@ -72,6 +85,29 @@ impl LineChart {
             .x_axis(Axis::default().bounds(self.x_range))
             .y_axis(Axis::default().bounds([0.0, top]))
             .render(plot, buffer);
+        if let Some(ruler) = ruler.filter(|_| !axis.is_empty() && !plot.is_empty()) {
+            self.draw_ruler(look, ruler, plot, buffer);
+        }
+    }
+
+    fn draw_ruler(&self, look: &Look, ruler: &Ruler, plot: Rect, buffer: &mut Buffer) {
+        let ([from, until], row) = (self.x_range, plot.bottom());
+        // A cell is two dots wide, and this is where the dots of that time are.
+        let column = |x: f64| {
+            (from..=until).contains(&x).then(|| plot.x + ((x - from) / (until - from) * f64::from(plot.width * 2 - 1)).round() as u16 / 2)
+        };
+        buffer.set_string(plot.x - 1, row, format!("└{}", "─".repeat(plot.width.into())), look.style(Role::Border));
+        for &(x, glyph, role) in &ruler.marks {
+            column(x).map(|x| buffer[(x, row)].set_char(glyph).set_style(look.style(role)));
+        }
+        let Some(x) = ruler.cursor.and_then(column) else { return };
+        for y in plot.top()..=row {
+            let cell = &mut buffer[(x, y)];
+            match cell.symbol() {
+                " " | "\u{2800}" | "─" => cell.set_char('┊').set_style(look.style(Role::Key)),
+                _ => cell.set_style(look.style(Role::Selected)),
+            };
+        }
     }
 
     fn draw_scale(&self, look: &Look, top: f64, area: Rect, buffer: &mut Buffer) {

@@ -11,17 +11,14 @@ use super::{
 use crate::{
     model::{
         reading::{Reading, ReasonKind},
-        units::{BitRate, PacketRate, scaled, span},
+        units::{BitRate, PacketRate, span},
     },
     node::port::Port,
     telemetry::Traffic,
     ui::{look::Role, panes::Scene, state::State},
 };
 
-pub fn short(value: f64) -> String {
-    let (number, prefix) = scaled(value);
-    format!("{number}{prefix}")
-}
+pub use crate::telemetry::signal::short;
 
 /// The busier direction: `▆ 388G`.
 pub fn cell(scene: Scene, port: &Port) -> Line<'static> {

@@ -115,7 +115,8 @@ impl Request {
         for port in ports {
             ensure!(port.is_active(), "{} is {}. Bring it up, or leave it out with --device.", port.id, cell(&port.state));
             for peer in &self.peers {
-                Spec { peer: with_token(peer)?, ..Spec::new(Test::WriteBw, port.id.clone(), stages::PULSE) }.validate()?;
+                Spec { peer: peer.clone(), ..Spec::new(Test::WriteBw, port.id.clone(), stages::PULSE) }.validate()?;
+with_token(peer)?;
             }
         }
         ensure!(

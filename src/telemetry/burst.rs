@@ -28,7 +28,8 @@ impl Burst {
             loop {
                 let started = Instant::now();
                 let mut values = Values::default();
-                for (signal, rate) in [Signal::Sent, Signal::Received].into_iter().zip(meter.bandwidth(&host)) {
+                for (signal, rate) in [Signal::Sent, Signal::Received].into_iter().zip(meter.bandwidth(&host))
+                {
                     values.set(signal, rate.ok().map(|rate| rate.0));
                 }
                 let at = host.monotonic();

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use super::track::Backoff;
 use crate::{
     host::{Host, ethtool},
-    model::{reading::{Reading, Reason, ReasonKind}, text::printable},
+    model::{
+        reading::{Reading, Reason, ReasonKind},
+        text::printable,
+    },
     node::{netdev, port::Port},
 };
 
@@ -60,7 +63,9 @@ impl Reader {
         }
         let mut values = BTreeMap::new();
         if let Ok(name) = &port.netdev {
-            values.extend(self.attempt(host, "ethtool", || ethtool::statistics(host, name)).unwrap_or_default());
+            values.extend(
+                self.attempt(host, "ethtool", || ethtool::statistics(host, name)).unwrap_or_default(),
+            );
             for file in ["carrier_changes", "carrier_down_count"] {
                 values.extend(host.parse(&format!("{}/{file}", netdev::dir(name))).map(|n| (file.into(), n)));
             }

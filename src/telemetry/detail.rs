@@ -10,11 +10,14 @@ use super::{
 };
 use crate::{
     host::Host,
-    model::{pci::{Link, PciAddress}, reading::Reading},
+    model::{
+        pci::{Link, PciAddress},
+        reading::Reading,
+    },
     node::{
         link, pci,
-        tuning::aer,
         port::{LinkLayer, Port},
+        tuning::aer,
         users::{self, User},
     },
 };
@@ -102,7 +105,11 @@ impl Inspector {
             let name = self.known.get_key_value(&*name).map_or_else(|| name.into(), |(name, _)| name.clone());
             let known = self.known.entry(name.clone()).or_insert_with(|| Known {
                 track: Track::default(),
-                width: if self.reader.is_standard(&name) { meaning::standard_width(&name) } else { Width::Wraps },
+                width: if self.reader.is_standard(&name) {
+                    meaning::standard_width(&name)
+                } else {
+                    Width::Wraps
+                },
                 feeds: meaning::feeds(&name),
             });
             let step = known.track.advance(sample.at, total, known.width);
@@ -120,31 +127,55 @@ impl Inspector {
                 _ => {}
             }
             let feeds = known.feeds.map(|(signal, _)| signal);
-            counters.push(Raw { name, total, rate, saturated: step == Step::Saturated, was_reset: step == Step::Reset, feeds });
+            counters.push(Raw {
+                name,
+                total,
+                rate,
+                saturated: step == Step::Saturated,
+                was_reset: step == Step::Reset,
+                feeds,
+            });
         }
         for (&signal, ways) in Signal::ALL.iter().zip(sums) {
             let most = ways.into_iter().flatten().reduce(f64::max);
             // Beside a saturated counter, "nothing happened" is not known.
             let most = most.filter(|&rate| rate > 0.0 || !blinded.contains(&signal));
-            let share = |micros: f64| if signal.unit() == Unit::Percent { (micros / 1e4).min(100.0) } else { micros };
+            let share =
+                |micros: f64| if signal.unit() == Unit::Percent { (micros / 1e4).min(100.0) } else { micros };
             sample.values.set(signal, most.map(share));
         }
         counters
     }
 
-    fn read_pcie(&mut self, host: &Host, address: PciAddress, bridge: Option<PciAddress>, sample: &mut Sample) {
-        let errors: Vec<_> = [address].into_iter().chain(bridge).flat_map(|end| aer::read(host, end)).collect();
+    fn read_pcie(
+        &mut self,
+        host: &Host,
+        address: PciAddress,
+        bridge: Option<PciAddress>,
+        sample: &mut Sample,
+    ) {
+        let errors: Vec<_> =
+            [address].into_iter().chain(bridge).flat_map(|end| aer::read(host, end)).collect();
         let totals = [
-            (Signal::PcieCorrected, errors.iter().map(|errors| errors.correctable).reduce(u64::saturating_add)),
-            (Signal::PcieUncorrected, errors.iter().map(|errors| errors.uncorrectable()).reduce(u64::saturating_add)),
+            (
+                Signal::PcieCorrected,
+                errors.iter().map(|errors| errors.correctable).reduce(u64::saturating_add),
+            ),
+            (
+                Signal::PcieUncorrected,
+                errors.iter().map(|errors| errors.uncorrectable()).reduce(u64::saturating_add),
+            ),
         ];
         for ((signal, total), track) in totals.into_iter().zip(&mut self.pcie) {
-            if let Some(Step::Grew { by, .. }) = total.map(|total| track.advance(sample.at, total, Width::Wraps)) {
+            if let Some(Step::Grew { by, .. }) =
+                total.map(|total| track.advance(sample.at, total, Width::Wraps))
+            {
                 sample.values.set(signal, Some(by as f64 / sample.over.as_secs_f64()));
             }
         }
         let dir = pci::dir(address);
-        let [speed, width] = ["speed", "width"].map(|what| host.text(&format!("{dir}/current_link_{what}")).ok());
+        let [speed, width] =
+            ["speed", "width"].map(|what| host.text(&format!("{dir}/current_link_{what}")).ok());
         let link = speed.zip(width).and_then(|(speed, width)| Link::from_sysfs(&speed, &width));
         sample.values.set(Signal::PcieLink, link.map(|link| link.gigatransfers() * f64::from(link.width)));
     }
@@ -152,7 +183,8 @@ impl Inspector {
 
 /// mlx5 lists a priority's pause counters only while that priority is lossless.
 fn lossless_discards(port: &Port, counters: &[Raw]) -> Option<f64> {
-    let find = |name: &str| counters.binary_search_by(|raw| (*raw.name).cmp(name)).ok().map(|at| &counters[at]);
+    let find =
+        |name: &str| counters.binary_search_by(|raw| (*raw.name).cmp(name)).ok().map(|at| &counters[at]);
     let rate = |name: &str| find(name)?.rate;
     if port.layer == Ok(LinkLayer::InfiniBand) {
         return rate("port_xmit_discards");
@@ -162,7 +194,8 @@ fn lossless_discards(port: &Port, counters: &[Raw]) -> Option<f64> {
     }
     let lossless = (0..8).filter(|priority| find(&format!("rx_prio{priority}_pause")).is_some());
     let dropped = |priority| {
-        let names = ["discards", "buf_discard", "cong_discard"].map(|kind| format!("rx_prio{priority}_{kind}"));
+        let names =
+            ["discards", "buf_discard", "cong_discard"].map(|kind| format!("rx_prio{priority}_{kind}"));
         names.iter().filter_map(|name| rate(name)).reduce(f64::max)
     };
     lossless.filter_map(dropped).reduce(|a, b| a + b)
@@ -171,7 +204,11 @@ fn lossless_discards(port: &Port, counters: &[Raw]) -> Option<f64> {
 fn heat(host: &Host, port: &Port) -> Values {
     let sensors = link::temperatures(host, port);
     let hottest = |part: &str| {
-        sensors.iter().filter(|sensor| sensor.name.starts_with(part)).map(|sensor| sensor.celsius).reduce(f64::max)
+        sensors
+            .iter()
+            .filter(|sensor| sensor.name.starts_with(part))
+            .map(|sensor| sensor.celsius)
+            .reduce(f64::max)
     };
     let mut values = Values::default();
     values.set(Signal::ChipHeat, hottest("chip"));

@@ -54,7 +54,8 @@ impl<Q: Send + 'static, A: Send + 'static> Lane<Q, A> {
         let mut answers = Vec::from_iter(self.ready.take());
         if let (Place::Thread(_, receiver), true) = (&self.place, self.busy) {
             let patience = deadline.saturating_duration_since(Instant::now());
-            let answer = if self.late { receiver.try_recv().ok() } else { receiver.recv_timeout(patience).ok() };
+            let answer =
+                if self.late { receiver.try_recv().ok() } else { receiver.recv_timeout(patience).ok() };
             self.busy = answer.is_none();
             // One that has caught up is given its chance again.
             self.late = self.busy && (answers.is_empty() || !self.late);

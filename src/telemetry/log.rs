@@ -78,7 +78,8 @@ pub struct Reader {
 impl Reader {
     pub fn open(path: &Path) -> io::Result<Self> {
         // Without NONBLOCK, a pipe of that name would hang us.
-        let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(path)?;
+        let file =
+            File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(path)?;
         let mut reader = Self { file, buffer: Vec::new(), base: 0, offset: START, damaged: 0 };
         let version = reader.window(0, START as usize)?.and_then(|head| head.strip_prefix(MAGIC)).map(word);
         match version {

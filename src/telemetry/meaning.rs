@@ -112,8 +112,14 @@ const MEANINGS: &[(&str, &str)] = &[
     ),
     ("rx_corrected_bits_phy rx_err_lane_*_phy", "Bits that FEC repaired; judge it against the line rate"),
     ("module_high_temp module_bus_stuck module_bad_shorted module_unplug", "An event in the module"),
-    ("outbound_pci_stalled_rd outbound_pci_stalled_wr", "Not a count: percent of a second without PCIe credits"),
-    ("outbound_pci_stalled_rd_events outbound_pci_stalled_wr_events", "Seconds in which PCIe held the NIC back"),
+    (
+        "outbound_pci_stalled_rd outbound_pci_stalled_wr",
+        "Not a count: percent of a second without PCIe credits",
+    ),
+    (
+        "outbound_pci_stalled_rd_events outbound_pci_stalled_wr_events",
+        "Seconds in which PCIe held the NIC back",
+    ),
     ("outbound_pci_buffer_overflow", "Dropped because PCIe was too slow"),
     ("rx_pci_signal_integrity tx_pci_signal_integrity", "PCIe link recoveries; bad only while rising"),
 ];
@@ -139,7 +145,10 @@ pub(super) fn feeds(name: &str) -> Option<(Signal, usize)> {
 pub(super) fn standard_width(name: &str) -> Width {
     Width::Sticks(match name {
         "local_link_integrity_errors" | "excessive_buffer_overrun_errors" => 4,
-        "link_downed" | "link_error_recovery" | "port_xmit_constraint_errors" | "port_rcv_constraint_errors" => 8,
+        "link_downed"
+        | "link_error_recovery"
+        | "port_xmit_constraint_errors"
+        | "port_rcv_constraint_errors" => 8,
         "symbol_error"
         | "port_rcv_errors"
         | "port_rcv_remote_physical_errors"

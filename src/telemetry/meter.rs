@@ -1,6 +1,10 @@
 //! Turns a port's counters into rates.
 
-use super::{signal::{Signal, Values}, source::{self, Counter}, track::{Backoff, Step, Track}};
+use super::{
+    signal::{Signal, Values},
+    source::{self, Counter},
+    track::{Backoff, Step, Track},
+};
 use crate::{
     host::Host,
     model::{
@@ -73,7 +77,8 @@ pub struct Meter(Reading<[Dial; 4]>);
 
 impl Meter {
     pub fn new(host: &Host, port: &Port) -> Self {
-        let dial = |counter| Dial { counter, track: Track::default(), backoff: Backoff::default(), failure: None };
+        let dial =
+            |counter| Dial { counter, track: Track::default(), backoff: Backoff::default(), failure: None };
         Self(source::find(host, port).map(|counters| counters.map(dial)))
     }
 

@@ -55,7 +55,8 @@ impl Timeline {
         // An average over a stall says nothing of what happened in it.
         let over = sample.over.as_secs_f64().min(self.step.max(1.0) * 3.0);
         let at = sample.at.as_secs_f64();
-        let ranges = sample.values.iter().map(|(signal, v)| (signal, Range { at, min: v, max: v, after_gap: false }));
+        let ranges =
+            sample.values.iter().map(|(signal, v)| (signal, Range { at, min: v, max: v, after_gap: false }));
         self.add_ranges(port, ranges, over);
     }
 

@@ -70,7 +70,11 @@ pub struct Trace {
 impl Trace {
     /// `step` is the time between samples, in seconds.
     pub fn new(step: f64) -> Self {
-        let tier = |level| Tier { step: step * FACTOR.powf(level as f64), buckets: VecDeque::new(), has_forgotten: false };
+        let tier = |level| Tier {
+            step: step * FACTOR.powf(level as f64),
+            buckets: VecDeque::new(),
+            has_forgotten: false,
+        };
         Self { tiers: std::array::from_fn(tier), first: 0.0, last: None }
     }
 
@@ -147,17 +151,25 @@ mod tests {
     #[test]
     fn a_dip_and_a_gap_of_one_second_are_still_seen_after_five_days() {
         let seconds = 5 * 86_400;
-        let trace = trace(seconds, |second| (second != 200_000).then_some(if second == 9000 { 3.0 } else { 400.0 }));
+        let trace =
+            trace(seconds, |second| (second != 200_000).then_some(if second == 9000 { 3.0 } else { 400.0 }));
         let ranges = trace.between(0.0, seconds.into(), 100);
-        let only = |wanted: fn(&&Range) -> bool| ranges.iter().filter(wanted).map(|range| range.at).collect::<Vec<_>>();
+        let only = |wanted: fn(&&Range) -> bool| {
+            ranges.iter().filter(wanted).map(|range| range.at).collect::<Vec<_>>()
+        };
         let near = |found: Vec<f64>, at: f64| found.len() == 1 && (found[0] - at).abs() < 6000.0;
-        assert!(near(only(|range| range.min < 4.0), 9000.0) && near(only(|range| range.after_gap), 200_000.0));
+        assert!(
+            near(only(|range| range.min < 4.0), 9000.0) && near(only(|range| range.after_gap), 200_000.0)
+        );
         assert!(ranges.len() >= 100 && trace.tiers.iter().all(|tier| tier.buckets.capacity() <= CAPACITY));
     }
 
     #[test]
     fn the_recent_past_keeps_every_sample() {
         let ranges = trace(5000, |second| Some(second.into())).between(4940.0, 4999.0, 200);
-        assert_eq!(ranges.iter().map(|range| range.max as u32).collect::<Vec<_>>(), Vec::from_iter(4940..5000));
+        assert_eq!(
+            ranges.iter().map(|range| range.max as u32).collect::<Vec<_>>(),
+            Vec::from_iter(4940..5000)
+        );
     }
 }

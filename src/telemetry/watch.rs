@@ -62,9 +62,11 @@ impl Watch {
     pub fn follow<'a>(&mut self, host: &Host, node: &Node, ports: impl IntoIterator<Item = &'a Port>) {
         let mut old = std::mem::take(&mut self.ports);
         for port in ports {
-            let same = |watched: &Watched| watched.port.id == port.id && watched.port.off_limits == port.off_limits;
+            let same =
+                |watched: &Watched| watched.port.id == port.id && watched.port.off_limits == port.off_limits;
             let kept = old.iter().position(same).map(|index| old.swap_remove(index));
-            let (cheap, costly) = kept.map_or_else(|| (cheap_lane(host), None), |kept| (kept.cheap, kept.costly));
+            let (cheap, costly) =
+                kept.map_or_else(|| (cheap_lane(host), None), |kept| (kept.cheap, kept.costly));
             let function = port.id.pci.and_then(|address| node.pci.get(address));
             let bridge = function.and_then(|function| function.bridges.last()).copied();
             self.ports.push(Watched { port: Arc::new(port.clone()), bridge, cheap, costly });
@@ -115,7 +117,8 @@ fn cheap_lane(host: &Host) -> Lane<(Arc<Port>, bool), (Sample, Traffic, bool)> {
         let found = kept.take().filter(usable).unwrap_or_else(|| (port.clone(), Meter::new(&host, &port)));
         let traffic = kept.insert(found).1.sample(&host);
         let at = host.monotonic();
-        let sample = Sample { at, over: at.saturating_sub(last.replace(at).unwrap_or(at)), values: traffic.values() };
+        let sample =
+            Sample { at, over: at.saturating_sub(last.replace(at).unwrap_or(at)), values: traffic.values() };
         (sample, traffic, check && port.off_limits.is_none() && port.has_changed(&host))
     })
 }

@@ -19,7 +19,13 @@ use crate::{
         Node,
         port::{self, PortId},
     },
-    telemetry::{Traffic, burst::Burst, lane::Lane, signal, watch::{Depth, Observed, Watch}},
+    telemetry::{
+        Traffic,
+        burst::Burst,
+        lane::Lane,
+        signal,
+        watch::{Depth, Observed, Watch},
+    },
 };
 
 /// Addresses and link speeds change without a sign that is cheap to watch.
@@ -111,8 +117,10 @@ impl Survey {
     pub fn refresh(&mut self, workspace: &Workspace, patience: Duration) -> Option<Arc<Node>> {
         let host = &workspace.host;
         let (devices, now) = (host.list(port::DEVICES), host.monotonic());
-        let is_current =
-            self.begun.as_ref().is_some_and(|(known, since)| *known == devices && now < *since + REDISCOVER_EVERY);
+        let is_current = self
+            .begun
+            .as_ref()
+            .is_some_and(|(known, since)| *known == devices && now < *since + REDISCOVER_EVERY);
         if !is_current {
             self.begun = Some((devices, now));
         }
@@ -121,7 +129,9 @@ impl Survey {
         } else {
             if !is_current {
                 let workspace = workspace.clone();
-                self.lane.get_or_insert_with(|| Lane::new(host.is_simulated(), move |()| workspace.node())).ask(());
+                self.lane
+                    .get_or_insert_with(|| Lane::new(host.is_simulated(), move |()| workspace.node()))
+                    .ask(());
             }
             self.lane.as_mut()?.collect(Instant::now() + patience).pop()?
         };
@@ -157,8 +167,10 @@ impl Sampler {
     }
 
     fn take_burst(&mut self, workspace: &Workspace) -> Option<(PortId, Vec<signal::Sample>)> {
-        let port = self.survey.node.as_ref()?.ports.iter().find(|port| Some(&port.id) == self.burst_on.as_ref())?;
-        let (id, burst) = self.burst.get_or_insert_with(|| (port.id.clone(), Burst::start(&workspace.host, port)));
+        let port =
+            self.survey.node.as_ref()?.ports.iter().find(|port| Some(&port.id) == self.burst_on.as_ref())?;
+        let (id, burst) =
+            self.burst.get_or_insert_with(|| (port.id.clone(), Burst::start(&workspace.host, port)));
         Some((id.clone(), burst.take()))
     }
 

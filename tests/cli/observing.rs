@@ -36,7 +36,9 @@ fn status(node: &Node) -> Value {
 
 /// Starts a detached run, and waits until it has rates. Returns its pid.
 fn observing(node: &Node) -> String {
-    let pid = node.json(0, "burnin run --observe --detach --duration 3m --out run --limits patient.toml")["pid"].to_string();
+    let pid =
+        node.json(0, "burnin run --observe --detach --duration 3m --out run --limits patient.toml")["pid"]
+            .to_string();
     eventually(|| status(node)["ports"][1]["totals"]["retransmits"] == 0.0);
     pid
 }
@@ -45,12 +47,21 @@ fn observing(node: &Node) -> String {
 fn watch_prints_the_same_as_text_csv_and_json_lines() {
     let node = Node::demo("roce");
     let text = node.text(0, "watch mlx5_1 -n 1 --counter port_xmit_data");
-    assert!(text.starts_with("(simulated node)") && text.contains("Gb/s") && text.contains("python (pid 4121)"), "{text}");
+    assert!(
+        text.starts_with("(simulated node)") && text.contains("Gb/s") && text.contains("python (pid 4121)"),
+        "{text}"
+    );
     let csv = node.text(0, "watch mlx5_0,mlx5_1 -n 2 --interval 50ms --format csv");
     let lines: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
-    assert_eq!((lines.len(), &lines[0][..5]), (5, &["time", "port", "simulated", "line_rate_bps", "sent_bps"][..]));
+    assert_eq!(
+        (lines.len(), &lines[0][..5]),
+        (5, &["time", "port", "simulated", "line_rate_bps", "sent_bps"][..])
+    );
     let sent = node.json(0, "watch mlx5_1 -n 1")["ports"][0]["sent_bps"].as_f64().unwrap();
-    assert!([sent, lines[4][4].parse().unwrap()].iter().all(|rate| (80e9..400e9).contains(rate)), "{sent}\n{csv}");
+    assert!(
+        [sent, lines[4][4].parse().unwrap()].iter().all(|rate| (80e9..400e9).contains(rate)),
+        "{sent}\n{csv}"
+    );
     node.says(2, "watch -n 1 --counter port_xmit_dta", "Did you mean `port_xmit_data`?");
     node.says(2, "watch -n 1 --probe --read-only", "--read-only refuses load");
 }
@@ -69,11 +80,21 @@ fn what_is_not_known_is_null_and_has_no_metric() {
 #[test]
 fn a_device_that_vanishes_and_returns_makes_no_spike() {
     let node = counting();
-    let mut watch = node.command("watch mlx5_1 --json --interval 20ms --duration 2m").stdout(Stdio::piped()).spawn().unwrap();
+    let mut watch = node
+        .command("watch mlx5_1 --json --interval 20ms --duration 2m")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let lines = BufReader::new(watch.stdout.take().unwrap()).lines();
-    let mut rates = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["ports"][0]["sent_bps"].as_f64());
+    let mut rates = lines
+        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["ports"][0]["sent_bps"].as_f64());
     let mut until = |wanted: Option<f64>| {
-        assert!(rates.by_ref().inspect(|rate| assert_eq!(rate.unwrap_or(0.0) as u64, 0)).any(|rate| rate == wanted));
+        assert!(
+            rates
+                .by_ref()
+                .inspect(|rate| assert_eq!(rate.unwrap_or(0.0) as u64, 0))
+                .any(|rate| rate == wanted)
+        );
     };
     until(Some(0.0));
     let link = node.path("tree/sys/class/infiniband/mlx5_1");
@@ -91,7 +112,10 @@ fn an_observed_run_without_a_fault_passes_and_lists_what_it_could_not_see() {
     let node = counting();
     set(&node, "counters/symbol_error", "65535");
     let run = node.json(0, "burnin run --observe --read-only --duration 2s --out run --limits patient.toml");
-    assert_eq!((&run["verdict"], column(&run["ports"], "verdict")), (&json!("pass"), json!(["pass", "pass"])));
+    assert_eq!(
+        (&run["verdict"], column(&run["ports"], "verdict")),
+        (&json!("pass"), json!(["pass", "pass"]))
+    );
     assert!(run["not_measured"].to_string().contains("link errors on mlx5_1"), "{run:#}");
     node.says(2, "burnin run --observe --duration 2s --out run", "already holds a recording");
     node.says(2, "burnin stop", "no burn-in is running");
@@ -109,11 +133,20 @@ fn a_fault_names_its_port_and_its_counter_in_every_report() {
     let report = node.json(1, "burnin report run");
     assert_eq!(column(&report["ports"], "verdict"), json!(["incomplete", "fail"]));
     assert_eq!(report["ports"][1]["totals"]["retransmits"], 400.0);
-    let [html, markdown, json] = ["html", "md", "json"].map(|kind| fs::read_to_string(node.path(&format!("run/report.{kind}"))).unwrap());
+    let [html, markdown, json] = ["html", "md", "json"]
+        .map(|kind| fs::read_to_string(node.path(&format!("run/report.{kind}"))).unwrap());
     for text in [&html, &markdown, &json] {
-        assert!(text.contains("retransmits: 400") && text.contains("packet_seq_err") && !text.contains("cable"), "{text}");
+        assert!(
+            text.contains("retransmits: 400") && text.contains("packet_seq_err") && !text.contains("cable"),
+            "{text}"
+        );
     }
-    assert!(html.contains("&lt;script&gt;|x") && !html.contains("<script") && !html.contains("http:") && html.contains("<svg"));
+    assert!(
+        html.contains("&lt;script&gt;|x")
+            && !html.contains("<script")
+            && !html.contains("http:")
+            && html.contains("<svg")
+    );
     assert!(markdown.contains(r"\<script\>\|x"));
 }
 
@@ -133,7 +166,9 @@ fn a_counter_that_is_reset_keeps_its_port_from_passing() {
     let node = counting();
     observing(&node);
     set(&node, "hw_counters/packet_seq_err", "0");
-    eventually(|| status(&node)["ports"][1]["doubt"]["what"] == "packet_seq_err was reset, which may hide errors");
+    eventually(|| {
+        status(&node)["ports"][1]["doubt"]["what"] == "packet_seq_err was reset, which may hide errors"
+    });
     assert_eq!(node.json(0, "burnin stop")["ports"][1]["totals"]["retransmits"], 0.0);
 }
 
@@ -142,7 +177,8 @@ fn load_passes_only_over_the_wire_and_a_command_keeps_its_output() {
     let node = Node::demo("roce");
     fs::write(node.path("patient.toml"), PATIENT).unwrap();
     let run = "burnin run --device mlx5_0 --duration 6s --limits patient.toml --yes";
-    let output = node.command(&format!("{run} --out a --peer gpu-08 --json -- echo all-to-all")).output().unwrap();
+    let output =
+        node.command(&format!("{run} --out a --peer gpu-08 --json -- echo all-to-all")).output().unwrap();
     let passed: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!((&passed["verdict"], &passed["simulated"]), (&json!("pass"), &json!(true)), "{passed:#}");
     assert_eq!(fs::read_to_string(node.path("a/command.log")).unwrap(), "all-to-all\n");

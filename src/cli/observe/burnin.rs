@@ -143,7 +143,10 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Report> {
         }
         Command::Note { text, which } => {
             let most = control::LONGEST_NOTE;
-            ensure!((1..=most).contains(&text.trim().chars().count()), "a note takes 1 to {most} characters.");
+            ensure!(
+                (1..=most).contains(&text.trim().chars().count()),
+                "a note takes 1 to {most} characters."
+            );
             control::send(&which.find(options)?, &Message::Note { text: text.trim().into() })?;
             Ok(Report::new("Noted.".into(), json!({ "note": text })))
         }
@@ -162,7 +165,9 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Report> {
         }
         Command::Rehearse { duration, out, ports } => {
             let mut resident = Vec::new();
-            rehearsal::run(options.setup(), &out, duration, ports.map(usize::from), &mut || resident.push(resident_kib()))?;
+            rehearsal::run(options.setup(), &out, duration, ports.map(usize::from), &mut || {
+                resident.push(resident_kib())
+            })?;
             let text = format!("KiB resident after each hour: {}", join(resident.iter().flatten(), " "));
             Ok(Report::new(text, json!({ "resident_kib": resident })))
         }
@@ -196,14 +201,23 @@ fn start(options: &Options, args: Run) -> anyhow::Result<Report> {
     if args.detach {
         let started = burnin::detach(&workspace, request)?;
         announce(&started);
-        let (mut report, dir) = (verdict(&Recording::open(&started.dir)?), shell_word(&started.dir.to_string_lossy()));
-        report.text = format!("It runs as pid {}. Watch it on the Burn-in tab, or with `rdmatune burnin status {dir}`.", started.pid);
+        let (mut report, dir) =
+            (verdict(&Recording::open(&started.dir)?), shell_word(&started.dir.to_string_lossy()));
+        report.text = format!(
+            "It runs as pid {}. Watch it on the Burn-in tab, or with `rdmatune burnin status {dir}`.",
+            started.pid
+        );
         report.json["pid"] = json!(started.pid);
         return Ok(report.bad_if(false));
     }
-    request.perform(&workspace, &*super::stop_on_signals()?, &mut |started| announce(&started), &mut |header, mark| {
-        output.say(&format!("{}  {}", clock(header.time(mark.at), &zone), mark.words()));
-    })?;
+    request.perform(
+        &workspace,
+        &*super::stop_on_signals()?,
+        &mut |started| announce(&started),
+        &mut |header, mark| {
+            output.say(&format!("{}  {}", clock(header.time(mark.at), &zone), mark.words()));
+        },
+    )?;
     Ok(verdict(&Recording::open(&request.out)?))
 }
 
@@ -221,7 +235,8 @@ fn wait_for_end(dir: &Path) -> anyhow::Result<()> {
 
 fn verdict(recording: &Recording) -> Report {
     let (status, header, zone) = (Status::of(recording), &recording.header, TimeZone::system());
-    let rows = status.ports.iter().map(|port| [port.name.clone(), port.word(), report::first_event(port, &zone)]);
+    let rows =
+        status.ports.iter().map(|port| [port.name.clone(), port.word(), report::first_event(port, &zone)]);
     let mut lines = Vec::from_iter(header.simulated.then(|| "(simulated node)".to_owned()));
     lines.push(format!("Burn-in of {}: {}", header.node, report::headline(&status).to_uppercase()));
     lines.push(format!("Started {}; {}.\n", clock(header.started, &zone), report::progress(&status)));

@@ -64,16 +64,23 @@ pub fn render(time: Timestamp, rows: &[Row], named: &[String], simulated: bool) 
             _ => (about.key.to_owned(), 1.0),
         };
         if signal.is_rate() {
-            counters(&mut registry, &name, about.meaning, each(&|row| Some(row.totals.get(&signal)? * factor)));
+            counters(
+                &mut registry,
+                &name,
+                about.meaning,
+                each(&|row| Some(row.totals.get(&signal)? * factor)),
+            );
         } else {
-            let latest = |row: &Row| row.values.get(signal).or_else(|| row.detail.as_ref()?.sample.values.get(signal));
+            let latest =
+                |row: &Row| row.values.get(signal).or_else(|| row.detail.as_ref()?.sample.values.get(signal));
             gauges(&mut registry, &name, about.meaning, each(&|row| Some(latest(row)? * factor)));
         }
     }
     let line_rates = each(&|row| Some(row.port.line_rate()?.0 / 8.0));
     gauges(&mut registry, "line_rate_bytes_per_second", "What the wire carries", line_rates);
     let raw = rows.iter().flat_map(|row| {
-        let found = named.iter().filter_map(|name| super::watch::counter(row, name)).filter(|raw| !raw.saturated);
+        let found =
+            named.iter().filter_map(|name| super::watch::counter(row, name)).filter(|raw| !raw.saturated);
         found.map(|raw| {
             let name = raw.name.replace(['"', '\\', '\n'], "_");
             ([labels(row, simulated), vec![("name", name)]].concat(), raw.total as f64)

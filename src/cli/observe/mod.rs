@@ -36,7 +36,10 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>
         Command::Watch(args) => watch::run(options, &args).map(|()| None),
         Command::Burnin(command) => burnin::run(options, command).map(Some),
         Command::Replay { dir } => {
-            anyhow::ensure!(!options.output().json, "a replay has no JSON form. Use `rdmatune burnin status DIR --json`.");
+            anyhow::ensure!(
+                !options.output().json,
+                "a replay has no JSON form. Use `rdmatune burnin status DIR --json`."
+            );
             recording::check(&dir)?;
             let opening = Some(Job::Observe(observe::Job::Open(dir)));
             ui::run(&options.setup(), &Preferences { opening, ..options.console()? }).map(|()| None)

@@ -99,15 +99,21 @@ struct Printer<'a> {
 pub fn run(options: &Options, args: &Args) -> anyhow::Result<()> {
     let (workspace, interval) = (options.open()?, options.interval);
     let (host, output) = (&workspace.host, options.output());
-    ensure!(interval >= Duration::from_millis(10), "counters cannot be read that often. Give an --interval of 10ms or more.");
+    ensure!(
+        interval >= Duration::from_millis(10),
+        "counters cannot be read that often. Give an --interval of 10ms or more."
+    );
     let format = args.format.unwrap_or(if output.json { Format::Jsonl } else { Format::Text });
     ensure!(!output.json || format == Format::Jsonl, "--json and that --format disagree. Give one of them.");
     if args.probe {
         host.ensure_loadable()?;
     }
-    let probe = args.probe.then(|| super::peers(args.peer.as_slice(), args.connect.as_slice()).pop().unwrap_or_default());
+    let probe = args
+        .probe
+        .then(|| super::peers(args.peer.as_slice(), args.connect.as_slice()).pop().unwrap_or_default());
     let fast = interval < Duration::from_secs(1);
-    let mut printer = Printer { args, format, simulated: host.is_simulated(), fast, zone: TimeZone::system(), samples: 0 };
+    let mut printer =
+        Printer { args, format, simulated: host.is_simulated(), fast, zone: TimeZone::system(), samples: 0 };
     let (mut began, mut published) = (None, None);
     let request = Request { target: &args.target, interval, probe };
     watch::run(&workspace, &request, &*super::stop_on_signals()?, &mut |time, rows| {
@@ -116,17 +122,28 @@ pub fn run(options: &Options, args: &Args) -> anyhow::Result<()> {
             check_counters(&args.counter, rows)?;
         }
         let elapsed = now.saturating_sub(*began.get_or_insert(now)) + interval;
-        let is_last = args.count == Some(printer.samples + 1) || args.duration.is_some_and(|end| elapsed + interval / 2 > end);
+        let is_last = args.count == Some(printer.samples + 1)
+            || args.duration.is_some_and(|end| elapsed + interval / 2 > end);
         if let Some(path) = &args.prometheus
             && (is_last || published.is_none_or(|last| now >= last + Duration::from_millis(900)))
         {
             published = Some(now);
-            replace(path, &metrics::render(time, rows, &args.counter, printer.simulated)?).map_err(|error| {
-                anyhow!("cannot write {}: {}. Give --prometheus a file in a folder that you may write.", path.display(), describe(&error))
-            })?;
+            replace(path, &metrics::render(time, rows, &args.counter, printer.simulated)?).map_err(
+                |error| {
+                    anyhow!(
+                        "cannot write {}: {}. Give --prometheus a file in a folder that you may write.",
+                        path.display(),
+                        describe(&error)
+                    )
+                },
+            )?;
         }
         let text = printable(&printer.sample(time, rows)?);
-        let text = if output.ascii && format == Format::Text { text.chars().map(ascii::stand_in).collect() } else { text };
+        let text = if output.ascii && format == Format::Text {
+            text.chars().map(ascii::stand_in).collect()
+        } else {
+            text
+        };
         match io::stdout().write_all(text.as_bytes()) {
             // A reader that has gone, as `head` does, is no error.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
@@ -172,7 +189,10 @@ impl Printer<'_> {
             Format::Csv => self.csv(time, rows)?,
             Format::Jsonl => {
                 let ports: Vec<_> = rows.iter().map(|row| self.object(row)).collect();
-                format!("{}\n", json!({ "schema": 1, "simulated": self.simulated, "time": time, "ports": ports }))
+                format!(
+                    "{}\n",
+                    json!({ "schema": 1, "simulated": self.simulated, "time": time, "ports": ports })
+                )
             }
             Format::None => String::new(),
         };
@@ -184,7 +204,8 @@ impl Printer<'_> {
     fn figures(&self, row: &Row) -> Vec<(String, Option<f64>)> {
         let signals = Signal::ALL.iter().filter(|&&signal| signal != Signal::Payload);
         let rounded = |value: f64| (value * 1e3).round() / 1e3;
-        let named = self.args.counter.iter().map(|name| (name.clone(), counter(row, name).and_then(|raw| raw.rate)));
+        let named =
+            self.args.counter.iter().map(|name| (name.clone(), counter(row, name).and_then(|raw| raw.rate)));
         let all = signals.map(|&signal| (signal.field(), row.values.get(signal))).chain(named);
         all.map(|(name, value)| (name, value.map(rounded))).collect()
     }
@@ -209,7 +230,8 @@ impl Printer<'_> {
         for row in rows {
             let number = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
             let line_rate = number(row.port.line_rate().map(|rate| rate.0));
-            let fixed = [format!("{time:.3}"), inert(row.port.id.to_string()), self.simulated.to_string(), line_rate];
+            let fixed =
+                [format!("{time:.3}"), inert(row.port.id.to_string()), self.simulated.to_string(), line_rate];
             let figures = self.figures(row).into_iter().map(|(_, value)| number(value));
             let users = inert(join(users(row).into_iter().flatten(), "; "));
             csv.write_record(fixed.into_iter().chain(figures).chain([users]))?;
@@ -219,24 +241,38 @@ impl Printer<'_> {
 
     fn text(&self, time: Timestamp, rows: &[Row]) -> String {
         let latency = [(Signal::LatencyMedian, "P50"), (Signal::LatencyTail, "P99")];
-        let columns: Vec<_> = COLUMNS.into_iter().chain(latency.into_iter().filter(|_| self.args.probe)).collect();
-        let clock = time.to_zoned(self.zone.clone()).strftime(if self.fast { "%T%.2f" } else { "%T" }).to_string();
+        let columns: Vec<_> =
+            COLUMNS.into_iter().chain(latency.into_iter().filter(|_| self.args.probe)).collect();
+        let clock =
+            time.to_zoned(self.zone.clone()).strftime(if self.fast { "%T%.2f" } else { "%T" }).to_string();
         let name_width = rows.iter().map(|row| row.port.id.to_string().len()).max().unwrap_or(0).max(4);
-        let wide = |signal: Signal| if matches!(signal.unit(), Unit::Bits | Unit::Packets | Unit::Micros) { 9 } else { 7 };
-        let widths = columns.iter().map(|(signal, _)| wide(*signal)).chain(self.args.counter.iter().map(|name| name.len().max(7)));
+        let wide = |signal: Signal| {
+            if matches!(signal.unit(), Unit::Bits | Unit::Packets | Unit::Micros) { 9 } else { 7 }
+        };
+        let widths = columns
+            .iter()
+            .map(|(signal, _)| wide(*signal))
+            .chain(self.args.counter.iter().map(|name| name.len().max(7)));
         let line = |time: &str, port: &str, cells: Vec<String>, last: &str| {
-            let cells = join(cells.iter().zip(widths.clone()).map(|(cell, width)| format!("{cell:>width$}")), " ");
+            let cells =
+                join(cells.iter().zip(widths.clone()).map(|(cell, width)| format!("{cell:>width$}")), " ");
             format!("{time:0$} {port:name_width$} {cells}  {last}", clock.len()).trim_end().to_owned() + "\n"
         };
-        let mut text = String::from(if self.simulated && self.samples == 0 { "(simulated node)\n" } else { "" });
+        let mut text =
+            String::from(if self.simulated && self.samples == 0 { "(simulated node)\n" } else { "" });
         if self.samples.is_multiple_of((LINES_PER_HEADING / rows.len().max(1)).max(1) as u64) {
-            let headings = columns.iter().map(|(_, heading)| (*heading).to_owned()).chain(self.args.counter.clone());
+            let headings =
+                columns.iter().map(|(_, heading)| (*heading).to_owned()).chain(self.args.counter.clone());
             text += &line("TIME", "PORT", headings.collect(), "USERS");
         }
         for row in rows {
             let show = |unit: Unit, value: Option<f64>| value.map_or("-".into(), |value| unit.show(value));
             let signals = columns.iter().map(|(signal, _)| show(signal.unit(), row.values.get(*signal)));
-            let named = self.args.counter.iter().map(|name| show(Unit::Events, counter(row, name).and_then(|raw| raw.rate)));
+            let named = self
+                .args
+                .counter
+                .iter()
+                .map(|name| show(Unit::Events, counter(row, name).and_then(|raw| raw.rate)));
             let last = match &row.port.off_limits {
                 Some(reason) => reason.to_string(),
                 None if row.values.get(Signal::Up) == Some(0.0) => "(port is not active)".into(),

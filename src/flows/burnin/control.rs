@@ -32,7 +32,8 @@ pub fn announce(store: &Store, dir: &Path) -> io::Result<()> {
 pub fn latest(store: &Store) -> anyhow::Result<Option<PathBuf>> {
     let Some(bytes) = store.read(LATEST)? else { return Ok(None) };
     let latest = serde_json::from_slice::<Latest>(&bytes).ok().filter(|latest| latest.version == 1);
-    let unreadable = || format!("{} cannot be read. Name the recording's folder.", store.path().join(LATEST).display());
+    let unreadable =
+        || format!("{} cannot be read. Name the recording's folder.", store.path().join(LATEST).display());
     latest.map(|latest| Some(latest.dir)).with_context(unreadable)
 }
 
@@ -54,7 +55,11 @@ pub fn send(dir: &Path, message: &Message) -> anyhow::Result<()> {
     let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
     let sent = File::options().append(true).custom_flags(flags).open(dir.join(INBOX));
     sent.and_then(|mut file| file.write_all(line.as_bytes())).map_err(|error| {
-        anyhow!("cannot reach the burn-in in {}: {}. Run as the user who started it.", dir.display(), describe(&error))
+        anyhow!(
+            "cannot reach the burn-in in {}: {}. Run as the user who started it.",
+            dir.display(),
+            describe(&error)
+        )
     })
 }
 
@@ -67,7 +72,9 @@ impl Inbox {
     pub fn create(dir: &Path) -> anyhow::Result<Self> {
         let path = dir.join(INBOX);
         let file = File::options().read(true).append(true).create_new(true).mode(0o600).open(&path);
-        let file = file.map_err(|e| anyhow!("cannot make {}: {}. Give --out a new folder.", path.display(), describe(&e)))?;
+        let file = file.map_err(|e| {
+            anyhow!("cannot make {}: {}. Give --out a new folder.", path.display(), describe(&e))
+        })?;
         Ok(Self { file: BufReader::new(file), line: Vec::new() })
     }
 

@@ -108,10 +108,13 @@ fn facts(host: &Host, node: &Node, port: &Port) -> PortFacts {
 /// Firmware parameters are left out: they take a vendor tool, root and seconds for each card.
 fn settings(host: &Host, node: &Node, target: &Target) -> Vec<(String, String)> {
     let settings = Settings { host, node };
-    let runtime = catalogue::all().iter().filter(|setting| !setting.key.starts_with(catalogue::FIRMWARE_PREFIX));
+    let runtime =
+        catalogue::all().iter().filter(|setting| !setting.key.starts_with(catalogue::FIRMWARE_PREFIX));
     runtime
         .filter_map(|setting| {
-            let holder = target.holder_of(node, setting).filter(|holder| (*holder == Target::Host) == (*target == Target::Host))?;
+            let holder = target
+                .holder_of(node, setting)
+                .filter(|holder| (*holder == Target::Host) == (*target == Target::Host))?;
             Some((setting.key.clone(), settings.get(&holder, &setting.key).ok()?.to_string()))
         })
         .collect()

@@ -106,7 +106,9 @@ impl Account {
             let Some(value) = sample.values.get(signal) else {
                 let is_judged = signal.unit() == Unit::Faults || signal == Signal::ChipHeat;
                 let lost = |tally: &Tally| {
-                    is_judged && sample.at.saturating_sub(tally.last_known).as_secs_f64() > limits.longest_gap_seconds
+                    is_judged
+                        && sample.at.saturating_sub(tally.last_known).as_secs_f64()
+                            > limits.longest_gap_seconds
                 };
                 if let Some(tally) = slot.filter(lost) {
                     self.doubt(tally.last_known, || format!("{} could no longer be read", signal.label()));
@@ -176,7 +178,9 @@ impl Account {
     /// Whether the port is too hot.
     fn check_heat(&mut self, sample: &Sample, limits: &Limits) -> bool {
         let mut too_hot = false;
-        for (signal, limit) in [(Signal::ChipHeat, limits.chip_celsius), (Signal::ModuleHeat, limits.module_celsius)] {
+        for (signal, limit) in
+            [(Signal::ChipHeat, limits.chip_celsius), (Signal::ModuleHeat, limits.module_celsius)]
+        {
             if let Some(heat) = sample.values.get(signal).filter(|&heat| heat > limit) {
                 too_hot = true;
                 self.offend(sample.at, Some(signal), || {
@@ -220,14 +224,17 @@ impl Judge {
             Event::Stage(stage, port) => {
                 self.close_pulse(at);
                 self.stage = Some((*stage, *port));
-                self.pulse = port.filter(|_| *stage == Stage::Pulse).map(|port| Pulse { port, ..Pulse::default() });
+                self.pulse =
+                    port.filter(|_| *stage == Stage::Pulse).map(|port| Pulse { port, ..Pulse::default() });
                 marks.push(Mark { at, kind: MarkKind::Load, port: name(*port), text: stage.to_string() });
             }
             Event::Leg(port, result) => {
                 let concerned = (0..self.ports.len()).filter(|index| port.is_none_or(|port| port == *index));
                 concerned.for_each(|port| self.leg(header, port, result));
             }
-            Event::Doubt(port, text) => self.ports.get_mut(*port).into_iter().for_each(|p| p.doubt(at, || text.clone())),
+            Event::Doubt(port, text) => {
+                self.ports.get_mut(*port).into_iter().for_each(|p| p.doubt(at, || text.clone()))
+            }
             Event::Mark(mark) => marks.push(mark.clone()),
             Event::End(ending) => {
                 self.close_pulse(at);
@@ -239,7 +246,12 @@ impl Judge {
         }
         for (port, (account, known)) in self.ports.iter_mut().zip(known).enumerate() {
             account.check_gap(at, limits);
-            let mark = |new: &Incident| Mark { at: new.at, kind: MarkKind::Fault, port: name(Some(port)), text: new.text.clone() };
+            let mark = |new: &Incident| Mark {
+                at: new.at,
+                kind: MarkKind::Fault,
+                port: name(Some(port)),
+                text: new.text.clone(),
+            };
             marks.extend(account.offences[known..].iter().map(mark));
         }
         marks
@@ -251,7 +263,8 @@ impl Judge {
             // Senders are paused by the switch, and the port that they send to pauses it.
             let share = sample.values.get(if port == pulse.port { Signal::Pausing } else { Signal::Paused });
             if share.is_some_and(|share| share > limits.pulse_paused_percent) {
-                pulse.paused_seconds += sample.over.min(sample.at.saturating_sub(pulse.last_paused)).as_secs_f64();
+                pulse.paused_seconds +=
+                    sample.over.min(sample.at.saturating_sub(pulse.last_paused)).as_secs_f64();
                 pulse.last_paused = sample.at;
             }
             if let Some(marks) = sample.count(Signal::EcnMarks).filter(|_| port == pulse.port) {
@@ -279,7 +292,9 @@ impl Judge {
             Some(0.0) if sustained => account.offend(at, Some(Signal::Paused), || {
                 format!("paused for {paused} under congestion with no ECN mark: check ECN on the switch")
             }),
-            None if sustained => account.doubt(at, || format!("paused for {paused}, and ECN marks cannot be read")),
+            None if sustained => {
+                account.doubt(at, || format!("paused for {paused}, and ECN marks cannot be read"))
+            }
             _ => {}
         }
     }
@@ -302,7 +317,9 @@ impl Judge {
                 }
                 account.proven = Some(*payload);
                 let least = header.plan.limits.least_bandwidth_percent;
-                if let Some(line) = header.ports[port].line_rate.filter(|line| payload.0 < line.0 * least / 100.0) {
+                if let Some(line) =
+                    header.ports[port].line_rate.filter(|line| payload.0 < line.0 * least / 100.0)
+                {
                     account.offend(at, Some(Signal::Payload), || {
                         format!("it carried {payload}, less than {least}% of {line}")
                     });

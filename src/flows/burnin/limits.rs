@@ -87,7 +87,10 @@ impl Limits {
         let spelled = |key: &Spanned<String>| key.get_ref().to_lowercase().replace('-', "_");
         let mut limits = match table.iter().find(|(key, _)| spelled(key) == "preset") {
             Some((key, name)) => name.as_str().and_then(Self::preset).ok_or_else(|| {
-                file.error(key.span(), format!("that is not a preset. Give \"{}\".", join(PRESETS, "\" or \"")))
+                file.error(
+                    key.span(),
+                    format!("that is not a preset. Give \"{}\".", join(PRESETS, "\" or \"")),
+                )
             })?,
             None => Self::default(),
         };
@@ -95,19 +98,24 @@ impl Limits {
             let name = spelled(key);
             let Some((slot, range)) = limits.slot(&name) else {
                 let near = suggestion(&name, Self::default().entries().into_iter().map(|entry| entry.0));
-                let problem = format!("there is no limit `{name:.60}`.{near} `rdmatune burnin limits` lists them.");
+                let problem =
+                    format!("there is no limit `{name:.60}`.{near} `rdmatune burnin limits` lists them.");
                 return Err(file.error(key.span(), problem));
             };
             let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
             *slot = number.filter(|number| range.contains(number)).ok_or_else(|| {
-                file.error(key.span(), format!("{name} takes a number from {} to {}.", range.start(), range.end()))
+                file.error(
+                    key.span(),
+                    format!("{name} takes a number from {} to {}.", range.start(), range.end()),
+                )
             })?;
         }
         Ok(limits)
     }
 
     pub fn to_toml(&self) -> String {
-        let lines = self.entries().into_iter().map(|(name, value, help)| format!("# {help}\n{name} = {value}\n"));
+        let lines =
+            self.entries().into_iter().map(|(name, value, help)| format!("# {help}\n{name} = {value}\n"));
         format!("version = 1\n\n{}", join(lines, ""))
     }
 }
@@ -130,7 +138,11 @@ mod tests {
 
     #[test]
     fn a_slip_is_refused_with_its_line() {
-        assert!(parse("\nflap = 1").unwrap_err().contains("limits.toml:2: there is no limit `flap`. Did you mean"));
+        assert!(
+            parse("\nflap = 1")
+                .unwrap_err()
+                .contains("limits.toml:2: there is no limit `flap`. Did you mean")
+        );
         for text in ["flaps = -1", "flaps = nan", "flaps = 'none'", "preset = 'lax'", "version = 2"] {
             assert!(parse(text).unwrap_err().starts_with("limits.toml:1:"), "{text}");
         }

@@ -44,7 +44,11 @@ impl std::fmt::Display for Stage {
 /// How one stretch of load ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum LegResult {
-    Moved { payload: BitRate, crossed_wire: bool, checked: u64 },
+    Moved {
+        payload: BitRate,
+        crossed_wire: bool,
+        checked: u64,
+    },
     /// The user's command ended well.
     Done,
     /// It started, and then the traffic or the command failed.
@@ -74,7 +78,11 @@ impl PortSample {
     }
 
     pub fn sample(&self) -> Sample {
-        Sample { at: Duration::from_millis(self.at_ms), over: Duration::from_micros(self.over_us), values: self.values }
+        Sample {
+            at: Duration::from_millis(self.at_ms),
+            over: Duration::from_micros(self.over_us),
+            values: self.values,
+        }
     }
 }
 

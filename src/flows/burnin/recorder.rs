@@ -97,7 +97,8 @@ impl Recorder {
         self.samples.flush()?;
         if record.at >= self.chapter.until + CHAPTER {
             (self.chapter.until, self.chapter.next) = (record.at, self.samples.offset());
-            self.index.append(&postcard::to_stdvec(&(&self.chapter, &self.judge)).map_err(io::Error::other)?)?;
+            self.index
+                .append(&postcard::to_stdvec(&(&self.chapter, &self.judge)).map_err(io::Error::other)?)?;
             self.index.flush()?;
             self.chapter.marks.clear();
             self.chapter.ports.fill(Extremes::default());
@@ -116,7 +117,9 @@ impl Recorder {
         let (extremes, last_known) = (&mut self.chapter.ports[port], &mut self.last_known[port]);
         let longest = sample.over.min(INTERVAL * 3) * 3 / 2;
         for (signal, value) in sample.values.iter() {
-            extremes.least.set(signal, Some(extremes.least.get(signal).map_or(value, |least| least.min(value))));
+            extremes
+                .least
+                .set(signal, Some(extremes.least.get(signal).map_or(value, |least| least.min(value))));
             extremes.most.set(signal, Some(extremes.most.get(signal).map_or(value, |most| most.max(value))));
             if last_known[signal as usize].replace(sample.at).is_some_and(|last| sample.at > last + longest) {
                 extremes.gaps |= 1 << signal as u32;
@@ -129,10 +132,14 @@ fn explain(dir: &Path, error: &io::Error) -> anyhow::Error {
     let dir = dir.display();
     match error.kind() {
         io::ErrorKind::AlreadyExists => {
-            anyhow!("{dir} is a file or already holds a recording, and none is ever replaced. Give --out a new folder.")
+            anyhow!(
+                "{dir} is a file or already holds a recording, and none is ever replaced. Give --out a new folder."
+            )
         }
         io::ErrorKind::StorageFull => {
-            anyhow!("the disk that holds {dir} is full. What was recorded still opens; free some space and run again.")
+            anyhow!(
+                "the disk that holds {dir} is full. What was recorded still opens; free some space and run again."
+            )
         }
         _ => anyhow!("cannot record in {dir}: {}. Give --out another folder.", describe(error)),
     }

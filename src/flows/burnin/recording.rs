@@ -116,7 +116,8 @@ impl Recording {
         }
         if let Some(state) = state {
             let judge = postcard::from_bytes::<Judge>(&state).ok().filter(|judge| judge.fits(&self.header));
-            self.judge = judge.ok_or_else(|| io::Error::other(format!("its {INDEX} belongs to another recording")))?;
+            self.judge =
+                judge.ok_or_else(|| io::Error::other(format!("its {INDEX} belongs to another recording")))?;
         }
         Ok(())
     }
@@ -242,8 +243,15 @@ pub fn close_up(dir: &Path, offset: u64, from: Duration, until: Duration) -> any
 }
 
 fn explain(dir: &Path, error: &io::Error) -> anyhow::Error {
-    let cause = if error.kind() == io::ErrorKind::NotFound { format!("there is no {SAMPLES}") } else { describe(error) };
-    anyhow!("cannot open the recording in {}: {cause}. Give the folder that `burnin run --out` made.", dir.display())
+    let cause = if error.kind() == io::ErrorKind::NotFound {
+        format!("there is no {SAMPLES}")
+    } else {
+        describe(error)
+    };
+    anyhow!(
+        "cannot open the recording in {}: {cause}. Give the folder that `burnin run --out` made.",
+        dir.display()
+    )
 }
 
 /// Refuses a folder that holds no recording.

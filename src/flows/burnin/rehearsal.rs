@@ -40,11 +40,21 @@ pub fn instruments<'a>(
             for &signal in Signal::ALL {
                 noise = noise.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
                 let wobble = 0.95 + f64::from(noise >> 8) / f64::from(1 << 24) * 0.05;
-                values.set(signal, typical(signal, wobble).filter(|_| over > Duration::ZERO || !signal.is_rate()));
+                values.set(
+                    signal,
+                    typical(signal, wobble).filter(|_| over > Duration::ZERO || !signal.is_rate()),
+                );
             }
             let mut values = Some(values);
             alter(port, at.saturating_sub(start).as_secs(), &mut values);
-            Some((port, Detail { sample: Sample { at, over, values: values? }, counters: Ok(Vec::new()), users: None }))
+            Some((
+                port,
+                Detail {
+                    sample: Sample { at, over, values: values? },
+                    counters: Ok(Vec::new()),
+                    users: None,
+                },
+            ))
         };
         (0..count).filter_map(read).collect()
     })

@@ -40,7 +40,8 @@ pub fn instruments<'a>(host: &'a Host, node: &Node, ports: &[&Port]) -> Instrume
     Box::new(move || {
         let mut round = Vec::new();
         for (port, mut observed) in watch.sample(host, PATIENCE).into_iter().enumerate() {
-            for (detail, (traffic, _)) in observed.details.iter_mut().rev().zip(observed.traffic.iter().rev()) {
+            for (detail, (traffic, _)) in observed.details.iter_mut().rev().zip(observed.traffic.iter().rev())
+            {
                 detail.sample.values.merge(&traffic.values);
             }
             round.extend(observed.details.into_iter().map(|detail| (port, detail)));
@@ -101,14 +102,21 @@ impl<'a> Run<'a> {
             }
             let Recorder { header, judge, .. } = &self.recorder;
             if let Some(hot) = judge.overheated.filter(|_| !header.plan.observe) {
-                return Ok(Ending::Early(format!("{} overheated, so the load was stopped", header.ports[hot].name)));
+                return Ok(Ending::Early(format!(
+                    "{} overheated, so the load was stopped",
+                    header.ports[hot].name
+                )));
             }
-            let clean = |text: &str| printable(text).replace(['\n', '\t'], " ").chars().take(LONGEST_NOTE).collect();
+            let clean =
+                |text: &str| printable(text).replace(['\n', '\t'], " ").chars().take(LONGEST_NOTE).collect();
             while let Some(message) = self.inbox.take() {
                 match message {
-                    Message::Stop { user } => return Ok(Ending::Early(format!("stopped early by {}", clean(&user)))),
+                    Message::Stop { user } => {
+                        return Ok(Ending::Early(format!("stopped early by {}", clean(&user))));
+                    }
                     Message::Note { text } => {
-                        let note = Mark { at: self.now(), kind: MarkKind::Note, port: None, text: clean(&text) };
+                        let note =
+                            Mark { at: self.now(), kind: MarkKind::Note, port: None, text: clean(&text) };
                         self.write(note.at, Event::Mark(note), tell)?;
                     }
                 }
@@ -139,14 +147,22 @@ impl<'a> Run<'a> {
                     events.push(Event::Mark(Mark { at: sample.at, kind: MarkKind::Fault, port, text }));
                 }
             }
-            let reset = detail.counters.iter().flatten().find(|raw| raw.was_reset && raw.feeds.is_some_and(is_fault));
-            events.extend(reset.map(|raw| Event::Doubt(port, format!("{} was reset, which may hide errors", raw.name))));
+            let reset =
+                detail.counters.iter().flatten().find(|raw| raw.was_reset && raw.feeds.is_some_and(is_fault));
+            events.extend(
+                reset.map(|raw| Event::Doubt(port, format!("{} was reset, which may hide errors", raw.name))),
+            );
         }
         events.insert(0, Event::Samples(samples));
         events
     }
 
-    fn write(&mut self, at: Duration, event: Event, tell: &mut dyn FnMut(&Header, &Mark)) -> anyhow::Result<()> {
+    fn write(
+        &mut self,
+        at: Duration,
+        event: Event,
+        tell: &mut dyn FnMut(&Header, &Mark),
+    ) -> anyhow::Result<()> {
         self.recorder.write(at, event)?.iter().for_each(|mark| tell(&self.recorder.header, mark));
         Ok(())
     }

@@ -61,7 +61,8 @@ fn steps(plan: &Plan, ports: usize) -> VecDeque<Step> {
     };
     let (alone, together) = (share(0.3 / ports.max(1) as f64, 60), share(0.2, 600));
     let links = (0..ports).map(|port| (Stage::EachLink, Some(port), vec![Leg::Link(port, alone)]));
-    let pulses = (0..ports).filter(|_| plan.pulse).map(|port| (Stage::Pulse, Some(port), vec![Leg::Pulse(port)]));
+    let pulses =
+        (0..ports).filter(|_| plan.pulse).map(|port| (Stage::Pulse, Some(port), vec![Leg::Pulse(port)]));
     let third = if plan.command.is_empty() {
         (Stage::AllRails, None, (0..ports).map(|port| Leg::Link(port, together)).collect())
     } else {
@@ -117,7 +118,8 @@ impl Conductor {
         if self.busy.iter().any(|(_, overdue)| now >= *overdue) {
             load.halt();
             // The user's command may run to the end of the time; our own load may not hang.
-            let result = |port: Option<usize>| port.map_or(LegResult::Done, |_| LegResult::NotRun("it hung".into()));
+            let result =
+                |port: Option<usize>| port.map_or(LegResult::Done, |_| LegResult::NotRun("it hung".into()));
             ended.extend(self.busy.drain(..).map(|(port, _)| (port, result(port))));
         }
         for (port, result) in &ended {

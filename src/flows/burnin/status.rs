@@ -116,7 +116,9 @@ impl Status {
         let running = recording.is_running();
         let cut_short = match &judge.ending {
             Some(Ending::Early(why)) => Some(why.clone()),
-            None if !running => Some("the recorder died: it was killed, the disk filled, or the node went down".into()),
+            None if !running => {
+                Some("the recorder died: it was killed, the disk filled, or the node went down".into())
+            }
             _ => None,
         };
         let ports: Vec<_> = header
@@ -141,7 +143,11 @@ impl Status {
 
 fn port_status(recording: &Recording, name: &str, account: &Account, cut_short: Option<&str>) -> PortStatus {
     let (header, end) = (&recording.header, recording.judge.at);
-    let finding = |at: Duration, what: &str| Finding { time: header.time(at), seconds: at.as_secs_f64(), what: what.into() };
+    let finding = |at: Duration, what: &str| Finding {
+        time: header.time(at),
+        seconds: at.as_secs_f64(),
+        what: what.into(),
+    };
     let found = |incident: &Incident| finding(incident.at, &incident.text);
     let is_judged = |signal: &Signal| signal.unit() == Unit::Faults && account.figure(*signal).is_some();
     let lacking = match cut_short {
@@ -149,7 +155,9 @@ fn port_status(recording: &Recording, name: &str, account: &Account, cut_short: 
         _ if recording.is_running() => None,
         Some(why) => Some(why),
         None if !Signal::ALL.iter().any(is_judged) => Some("none of its error counters could be read"),
-        None if !header.plan.observe && account.proven.is_none() => Some("no checked payload crossed the wire"),
+        None if !header.plan.observe && account.proven.is_none() => {
+            Some("no checked payload crossed the wire")
+        }
         None => None,
     };
     let doubt = account.doubt.as_ref().map(found).or_else(|| Some(finding(end, lacking?)));
@@ -178,7 +186,9 @@ fn suspect(account: &Account) -> Option<&'static str> {
             "Reseat the card, and check its slot and riser."
         }
         Some(Signal::Up) => "Read `dmesg`: the driver or the firmware was reset, or the card left the bus.",
-        Some(Signal::Paused | Signal::LosslessDiscards) => "Compare the QoS settings of the NIC and the switch.",
+        Some(Signal::Paused | Signal::LosslessDiscards) => {
+            "Compare the QoS settings of the NIC and the switch."
+        }
         _ if damage.is_some_and(|errors| errors > 0.0) => {
             "Physical errors were counted: clean or swap the cable and its modules."
         }
@@ -201,8 +211,10 @@ fn not_measured(recording: &Recording) -> Vec<String> {
             None => unread.extend((!ports.is_empty()).then_some((ports, vec![what]))),
         }
     }
-    let mut lines: Vec<_> =
-        unread.iter().map(|(ports, list)| format!("{} on {}: no reading", join(list, ", "), fold_names(ports))).collect();
+    let mut lines: Vec<_> = unread
+        .iter()
+        .map(|(ports, list)| format!("{} on {}: no reading", join(list, ", "), fold_names(ports)))
+        .collect();
     let (plan, calm) = (&header.plan, names(&|account| !account.was_congested));
     if plan.observe {
         lines.push("payload checks and the links under load: this run only observed".into());
@@ -212,7 +224,10 @@ fn not_measured(recording: &Recording) -> Vec<String> {
     if !plan.pulse {
         lines.push("behaviour under congestion: no pulse was asked for".into());
     } else if !calm.is_empty() && !recording.is_running() {
-        lines.push(format!("behaviour under congestion on {}: the pulse showed no pause or mark", fold_names(&calm)));
+        lines.push(format!(
+            "behaviour under congestion on {}: the pulse showed no pause or mark",
+            fold_names(&calm)
+        ));
     }
     if !header.left_out.is_empty() {
         lines.push(format!("other ports: {}", join(&header.left_out, ", ")));

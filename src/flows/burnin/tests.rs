@@ -63,7 +63,8 @@ struct Ran {
 fn run(plan: Plan, result: LegResult, alter: impl Fn(u64, &mut Option<Values>)) -> Ran {
     let (node, dir) = (Simulation::of("roce"), tempfile::tempdir().unwrap());
     let host = &node.host;
-    let header = Header { ports: rehearsal::ports(2), ..Header::gather(host, &node.node(), &[], plan, "root") };
+    let header =
+        Header { ports: rehearsal::ports(2), ..Header::gather(host, &node.node(), &[], plan, "root") };
     let mut load = Scripted { host, result, running: Vec::new(), started: Vec::new() };
     let instruments = rehearsal::instruments(host, 2, |port, second, values| {
         if port == 1 {
@@ -84,7 +85,11 @@ fn status(dir: &Path) -> Status {
 fn outcome(ran: &Ran) -> (Verdict, u64, String) {
     let port = &status(ran.dir.path()).ports[1];
     let event = port.first_event();
-    (port.verdict, event.map_or(0, |event| event.seconds as u64), event.map(|e| e.what.clone()).unwrap_or_default())
+    (
+        port.verdict,
+        event.map_or(0, |event| event.seconds as u64),
+        event.map(|e| e.what.clone()).unwrap_or_default(),
+    )
 }
 
 fn during(seconds: std::ops::Range<u64>, changes: &[(Signal, f64)]) -> impl Fn(u64, &mut Option<Values>) {
@@ -99,7 +104,16 @@ fn during(seconds: std::ops::Range<u64>, changes: &[(Signal, f64)]) -> impl Fn(u
 fn a_clean_run_goes_through_its_stages_and_passes() {
     let ran = run(Plan { pulse: true, ..plan(100) }, GOOD, |_, _| {});
     let link = |port, seconds| Leg::Link(port, Duration::from_secs(seconds));
-    let stages = [link(0, 15), link(1, 15), Leg::Pulse(0), Leg::Pulse(1), link(0, 20), link(1, 20), link(0, 40), link(1, 40)];
+    let stages = [
+        link(0, 15),
+        link(1, 15),
+        Leg::Pulse(0),
+        Leg::Pulse(1),
+        link(0, 20),
+        link(1, 20),
+        link(0, 40),
+        link(1, 40),
+    ];
     assert_eq!(ran.legs, stages);
     let status = status(ran.dir.path());
     assert_eq!((status.verdict, status.elapsed.as_secs()), (Verdict::Pass, 100));
@@ -146,7 +160,9 @@ fn overheating_stops_the_load() {
 #[test]
 fn a_pulse_fails_on_lossless_drops_or_on_pauses_without_marks() {
     let lax = Limits { lossless_discards: 99.0, ..Limits::default() };
-    let pulse = |changes| outcome(&run(Plan { pulse: true, limits: lax.clone(), ..plan(100) }, GOOD, during(36..41, changes)));
+    let pulse = |changes| {
+        outcome(&run(Plan { pulse: true, limits: lax.clone(), ..plan(100) }, GOOD, during(36..41, changes)))
+    };
     assert_eq!(pulse(&[(Signal::Pausing, 60.0)]).0, Verdict::Pass);
     assert!(pulse(&[(Signal::Pausing, 60.0), (Signal::EcnMarks, 0.0)]).2.contains("with no ECN mark"));
     assert!(pulse(&[(Signal::LosslessDiscards, 1.0)]).2.contains("under congestion"));
@@ -154,7 +170,7 @@ fn a_pulse_fails_on_lossless_drops_or_on_pauses_without_marks() {
 
 #[test]
 fn what_was_not_shown_is_never_a_pass() {
-    let gap = run(plan(60), GOOD, |second, values| drop(values.take_if(|_| (30..40).contains(&second))));
+    let gap = run(plan(60), GOOD, |second, values| *values = values.filter(|_| !(30..40).contains(&second)));
     assert_eq!(outcome(&gap), (Verdict::Incomplete, 29, "a gap of more than 5 s in the samples".into()));
     for (result, verdict) in [
         (LegResult::Moved { payload: BitRate(1e9), crossed_wire: false, checked: 9 }, Verdict::Incomplete),
@@ -187,8 +203,14 @@ fn the_index_changes_nothing_but_the_time_to_open() {
         (Status::of(&recording), recording.timeline.marks().to_vec(), least as u64)
     };
     let (indexed, [from, until]) = (seen(), [90, 110].map(Duration::from_secs));
-    let close = recording::close_up(dir, Recording::open(dir).unwrap().offset_before(from), from, until).unwrap();
-    let dip = close.trace("sim_1", Signal::Sent).unwrap().between(90.0, 110.0, 99).into_iter().find(|r| r.max < 2e9);
+    let close =
+        recording::close_up(dir, Recording::open(dir).unwrap().offset_before(from), from, until).unwrap();
+    let dip = close
+        .trace("sim_1", Signal::Sent)
+        .unwrap()
+        .between(90.0, 110.0, 99)
+        .into_iter()
+        .find(|r| r.max < 2e9);
     assert_eq!((dip.map(|range| range.at as u64), indexed.2), (Some(100), 1_000_000_000));
     fs::remove_file(dir.join(INDEX)).unwrap();
     assert_eq!(seen(), indexed);

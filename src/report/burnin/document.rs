@@ -37,7 +37,11 @@ pub struct Document {
     pub rest: Vec<Section>,
 }
 
-fn section<R: IntoIterator<Item = String>>(title: &'static str, headings: &[&str], rows: impl IntoIterator<Item = R>) -> Section {
+fn section<R: IntoIterator<Item = String>>(
+    title: &'static str,
+    headings: &[&str],
+    rows: impl IntoIterator<Item = R>,
+) -> Section {
     let headings = headings.iter().map(|&heading| heading.to_owned()).collect();
     Section { title, headings, rows: rows.into_iter().map(Vec::from_iter).collect() }
 }
@@ -48,8 +52,14 @@ impl Document {
         let verdict = |port: &PortStatus| {
             [port.name.clone(), port.word(), first_event(port, utc), port.suspect.unwrap_or_default().into()]
         };
-        let events = recording.timeline.marks().iter().map(|mark| [clock(header.time(mark.at), utc), mark.words()]);
-        let limits = header.plan.limits.entries().into_iter().map(|(name, value, help)| [name.into(), value.to_string(), help.into()]);
+        let events =
+            recording.timeline.marks().iter().map(|mark| [clock(header.time(mark.at), utc), mark.words()]);
+        let limits = header
+            .plan
+            .limits
+            .entries()
+            .into_iter()
+            .map(|(name, value, help)| [name.into(), value.to_string(), help.into()]);
         let mut rest = vec![
             figures(status),
             hardware(&header.ports),
@@ -58,13 +68,26 @@ impl Document {
             section("Limits", &["limit", "value", "meaning"], limits),
         ];
         let mut lead = vec![
-            section("Ports", &["port", "verdict", "first event", "next step"], status.ports.iter().map(verdict)),
+            section(
+                "Ports",
+                &["port", "verdict", "first event", "next step"],
+                status.ports.iter().map(verdict),
+            ),
             section("Not measured", &[], status.not_measured.iter().map(|line| [line.clone()])),
             run(recording),
         ];
-        [&mut lead, &mut rest].into_iter().for_each(|sections| sections.retain(|section| !section.rows.is_empty()));
+        [&mut lead, &mut rest]
+            .into_iter()
+            .for_each(|sections| sections.retain(|section| !section.rows.is_empty()));
         let title = format!("Burn-in of {}", header.node);
-        Self { title, verdict: headline(status), progress: progress(status), simulated: header.simulated, lead, rest }
+        Self {
+            title,
+            verdict: headline(status),
+            progress: progress(status),
+            simulated: header.simulated,
+            lead,
+            rest,
+        }
     }
 }
 
@@ -115,7 +138,10 @@ fn figures(status: &Status) -> Section {
             (Some(count), _) => short(count),
         };
         let alone = port.alone.map_or(UNKNOWN.into(), |rate| rate.to_string());
-        [port.name.clone(), alone, short(port.checked_messages as f64)].into_iter().chain(SHOWN.map(cell)).collect::<Vec<_>>()
+        [port.name.clone(), alone, short(port.checked_messages as f64)]
+            .into_iter()
+            .chain(SHOWN.map(cell))
+            .collect::<Vec<_>>()
     };
     let headings = [&["port", "alone, each way", "messages checked"][..], &SHOWN.map(Signal::label)].concat();
     section("Totals and highest temperatures", &headings, status.ports.iter().map(row))
@@ -123,11 +149,23 @@ fn figures(status: &Status) -> Section {
 
 fn hardware(ports: &[PortFacts]) -> Section {
     let row = |facts: &PortFacts| {
-        let link = facts.line_rate.map_or(facts.transport.clone(), |rate| format!("{rate} {}", facts.transport));
+        let link =
+            facts.line_rate.map_or(facts.transport.clone(), |rate| format!("{rate} {}", facts.transport));
         let facts = facts.clone();
         let pci = facts.pci.map(|address| address.to_string());
-        [Some(facts.name), facts.netdev, pci, facts.model, facts.part_number, facts.serial, facts.guid, facts.firmware, Some(link), facts.pcie_link]
-            .map(|cell| cell.unwrap_or(UNKNOWN.into()))
+        [
+            Some(facts.name),
+            facts.netdev,
+            pci,
+            facts.model,
+            facts.part_number,
+            facts.serial,
+            facts.guid,
+            facts.firmware,
+            Some(link),
+            facts.pcie_link,
+        ]
+        .map(|cell| cell.unwrap_or(UNKNOWN.into()))
     };
     let headings = ["port", "netdev", "PCI", "model", "part", "serial", "GUID", "firmware", "link", "PCIe"];
     section("Hardware", &headings, ports.iter().map(row))
@@ -141,5 +179,8 @@ fn settings(recording: &Recording) -> Vec<[String; 3]> {
     for (name, settings) in ports.chain([("host", &header.host_settings)]) {
         settings.iter().for_each(|pair| holders.entry(pair).or_default().push(name));
     }
-    holders.into_iter().map(|((key, value), names)| [key.clone(), value.clone(), fold_names(&names)]).collect()
+    holders
+        .into_iter()
+        .map(|((key, value), names)| [key.clone(), value.clone(), fold_names(&names)])
+        .collect()
 }

@@ -22,14 +22,18 @@ pub fn escape(text: &str) -> String {
 
 fn section(section: &Section) -> String {
     let body = if section.headings.is_empty() {
-        format!("<ul>{}</ul>", join(section.rows.iter().flatten().map(|line| format!("<li>{}</li>", escape(line))), ""))
+        format!(
+            "<ul>{}</ul>",
+            join(section.rows.iter().flatten().map(|line| format!("<li>{}</li>", escape(line))), "")
+        )
     } else {
         let cell = |text: &String| match &**text {
             "pass" | "fail" | "incomplete" => format!("<td class=\"{text}\">{text}</td>"),
             _ => format!("<td>{}</td>", escape(text)),
         };
         let headings = join(section.headings.iter().map(|text| format!("<th>{}</th>", escape(text))), "");
-        let rows = join(section.rows.iter().map(|row| format!("<tr>{}</tr>", join(row.iter().map(cell), ""))), "\n");
+        let rows =
+            join(section.rows.iter().map(|row| format!("<tr>{}</tr>", join(row.iter().map(cell), ""))), "\n");
         format!("<div class=\"table\"><table><tr>{headings}</tr>\n{rows}</table></div>")
     };
     format!("<h2>{}</h2>\n{body}\n", section.title)
@@ -37,9 +41,14 @@ fn section(section: &Section) -> String {
 
 fn charts(recording: &Recording, status: &Status) -> String {
     let ports = recording.header.ports.iter().zip(&status.ports).map(|(facts, port)| {
-        let charts = join(CHARTS.iter().filter_map(|(unit, signals)| svg::chart(recording, facts, unit, signals)), "\n");
+        let charts = join(
+            CHARTS.iter().filter_map(|(unit, signals)| svg::chart(recording, facts, unit, signals)),
+            "\n",
+        );
         let (name, verdict, word) = (escape(&port.name), port.verdict, port.word());
-        format!("<h3>{name} <span class=\"{verdict}\">{word}</span></h3>\n<div class=\"charts\">{charts}</div>")
+        format!(
+            "<h3>{name} <span class=\"{verdict}\">{word}</span></h3>\n<div class=\"charts\">{charts}</div>"
+        )
     });
     format!(
         "<h2>Over time</h2>\n<p class=\"legend\">Each band runs from the least to the most that was seen. \
@@ -51,7 +60,11 @@ fn charts(recording: &Recording, status: &Status) -> String {
 pub fn render(document: &Document, recording: &Recording, status: &Status) -> String {
     let sections = |sections: &[Section]| join(sections.iter().map(section), "");
     let (title, verdict) = (escape(&document.title), &document.verdict);
-    let simulated = if document.simulated { "<p class=\"simulated\">Simulated node: no real hardware was tested.</p>" } else { "" };
+    let simulated = if document.simulated {
+        "<p class=\"simulated\">Simulated node: no real hardware was tested.</p>"
+    } else {
+        ""
+    };
     format!(
         r#"<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

@@ -25,7 +25,8 @@ fn section(section: &Section) -> String {
 }
 
 pub fn render(document: &Document) -> String {
-    let simulated = if document.simulated { "**Simulated node: no real hardware was tested.**\n\n" } else { "" };
+    let simulated =
+        if document.simulated { "**Simulated node: no real hardware was tested.**\n\n" } else { "" };
     format!(
         "# {}: {}\n\n{simulated}The run: {}.\n\n{}",
         escape(&document.title),

@@ -57,11 +57,15 @@ pub fn first_event(port: &PortStatus, zone: &TimeZone) -> String {
 /// Without the envelope that every command's JSON has.
 pub fn summary(recording: &Recording, status: &Status) -> Value {
     let header = &recording.header;
-    let object = |pairs: &[(String, String)]| Value::Object(pairs.iter().map(|(key, value)| (key.clone(), json!(value))).collect());
+    let object = |pairs: &[(String, String)]| {
+        Value::Object(pairs.iter().map(|(key, value)| (key.clone(), json!(value))).collect())
+    };
     let ports = status.ports.iter().zip(&header.ports).map(|(port, facts)| {
         let figures = |rates: bool| {
             let chosen = port.figures.iter().filter(|(signal, _)| signal.is_rate() == rates);
-            let name = |signal: crate::telemetry::signal::Signal| signal.field().replace("_bps", "_bits").replace("_per_s", "");
+            let name = |signal: crate::telemetry::signal::Signal| {
+                signal.field().replace("_bps", "_bits").replace("_per_s", "")
+            };
             Value::Object(chosen.map(|&(signal, figure)| (name(signal), json!(figure))).collect())
         };
         json!({
@@ -107,7 +111,11 @@ pub fn write_all(recording: &Recording, dir: &Path) -> anyhow::Result<Vec<PathBu
     let write = |(name, text): (&str, String)| {
         let path = dir.join(name);
         fs::create_dir_all(dir).and_then(|()| replace(&path, &text)).map(|()| path.clone()).map_err(|error| {
-            anyhow!("cannot write {}: {}. Give `burnin report --out` another folder.", path.display(), describe(&error))
+            anyhow!(
+                "cannot write {}: {}. Give `burnin report --out` another folder.",
+                path.display(),
+                describe(&error)
+            )
         })
     };
     files.into_iter().map(write).collect()

@@ -37,7 +37,10 @@ pub fn chart(recording: &Recording, port: &PortFacts, unit: &str, signals: &[Sig
         format!("M{}Z", join(points.map(|(at, value)| format!("{:.1} {:.1}", x(at), y(value))), " "))
     };
     let paths = series.iter().rev().map(|(index, _, ranges)| {
-        format!(r#"<path class="s{index}" d="{}"/>"#, join(ranges.chunk_by(|_, next| !next.after_gap).map(band), ""))
+        format!(
+            r#"<path class="s{index}" d="{}"/>"#,
+            join(ranges.chunk_by(|_, next| !next.after_gap).map(band), "")
+        )
     });
     let legend = series.iter().map(|(index, signal, _)| {
         format!(r#"<tspan class="s{index}" fill="currentColor" dx="8">{}</tspan>"#, signal.label())
@@ -46,7 +49,11 @@ pub fn chart(recording: &Recording, port: &PortFacts, unit: &str, signals: &[Sig
         let (y, label) = (y(value), short(value));
         format!(r#"<line class="axis" x1="{LEFT}" x2="{RIGHT}" y1="{y}" y2="{y}"/><text x="34" y="{}" text-anchor="end">{label}</text>"#, y + 3.0)
     });
-    let own = recording.timeline.marks().iter().filter(|mark| mark.port.as_ref().is_none_or(|name| *name == port.name));
+    let own = recording
+        .timeline
+        .marks()
+        .iter()
+        .filter(|mark| mark.port.as_ref().is_none_or(|name| *name == port.name));
     let marks = own.map(|mark| {
         let (x, class) = (x(mark.at.as_secs_f64()), if mark.kind == MarkKind::Fault { "mark fault" } else { "mark" });
         format!(r#"<line class="{class}" x1="{x:.1}" x2="{x:.1}" y1="{TOP}" y2="{BOTTOM}"><title>{}</title></line>"#, escape(&mark.text))

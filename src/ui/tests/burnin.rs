@@ -27,7 +27,14 @@ use crate::{
 fn record(dir: &Path, seconds: u64, mut meanwhile: impl FnMut(u64)) {
     let node = Simulation::of("roce");
     let (host, duration) = (&node.host, Duration::from_secs(seconds));
-    let plan = Plan { duration, observe: true, peers: vec![], pulse: false, command: vec![], limits: Limits::default() };
+    let plan = Plan {
+        duration,
+        observe: true,
+        peers: vec![],
+        pulse: false,
+        command: vec![],
+        limits: Limits::default(),
+    };
     let header = Header::gather(host, &node.node(), &[], plan, "root");
     let header = Header { ports: rehearsal::ports(4), left_out: Vec::new(), ..header };
     let instruments = rehearsal::instruments(host, 4, |port, second, values| {
@@ -40,7 +47,10 @@ fn record(dir: &Path, seconds: u64, mut meanwhile: impl FnMut(u64)) {
             }
         }
     });
-    Run::begin(host, dir, header).unwrap().complete(instruments, &mut NoLoad, &AtomicBool::new(false), &mut |_, _| {}).unwrap();
+    Run::begin(host, dir, header)
+        .unwrap()
+        .complete(instruments, &mut NoLoad, &AtomicBool::new(false), &mut |_, _| {})
+        .unwrap();
 }
 
 /// Under a folder name that is the same in every run.
@@ -64,8 +74,14 @@ fn screens() {
 #[test]
 fn starting_asks_first_and_names_whom_it_hits() {
     let mut rig = Rig::on("roce");
-    rig.keys("7 enter soon enter").expect("`soon` is not a time").keys("esc enter 3s enter s").expect("no room for every stage");
-    rig.keys("enter 1h enter s").expect("Put full load on mlx5_0..7 for 1 h").expect("python (pid 4121)").keys("esc");
+    rig.keys("7 enter soon enter")
+        .expect("`soon` is not a time")
+        .keys("esc enter 3s enter s")
+        .expect("no room for every stage");
+    rig.keys("enter 1h enter s")
+        .expect("Put full load on mlx5_0..7 for 1 h")
+        .expect("python (pid 4121)")
+        .keys("esc");
     assert_eq!(control::latest(&rig.node.store).unwrap(), None);
 }
 
@@ -75,7 +91,11 @@ fn an_old_fault_is_shown_to_the_second() {
     record(dir.path(), 2000, |_| {});
     let mut rig = Rig::on("roce");
     rig.keys("7 o").send(Msg::Paste(dir.path().display().to_string()));
-    rig.keys("enter down enter").expect("At 14:05:00").expect("out 0 b/s").keys("right").expect("At 14:05:01");
+    rig.keys("enter down enter")
+        .expect("At 14:05:00")
+        .expect("out 0 b/s")
+        .keys("right")
+        .expect("At 14:05:01");
     assert!(!rig.screen(NARROW).contains("out 0"));
     rig.keys("w").expect("Wrote report.html");
     assert!(dir.path().join("report.md").exists());

@@ -48,7 +48,7 @@ fn a_pause_holds_the_screen_and_a_gap_stays_a_gap() {
 #[test]
 fn a_change_is_a_mark() {
     let mut rig = live(2);
-    rig.keys("e 4200 enter 8 a yes enter 5").wait(2).expect("■ 14:0").expect("entry 1");
+    rig.keys("e 9000 enter 8 a yes enter 5").wait(2).expect("■ 14:0").expect("entry 1");
 }
 
 #[test]

@@ -3,13 +3,15 @@
 use ratatui::{
     buffer::Buffer,
     layout::{Constraint, Layout, Rect},
-    symbols::Marker,
     text::Line,
     widgets::{Axis, Chart, Dataset, GraphType, Widget},
 };
 
 use super::{panel::Panel, prose};
-use crate::{telemetry::trace::round_up, ui::look::{Look, Role}};
+use crate::{
+    telemetry::trace::round_up,
+    ui::look::{Look, Role},
+};
 
 pub struct Series {
     /// Its entry in the legend, usually with its latest value.
@@ -45,10 +47,12 @@ impl LineChart {
 
     /// In a low chart, the ruler takes the place of the axis' labels.
     pub fn draw_with(&self, ruler: Option<&Ruler>, look: &Look, area: Rect, buffer: &mut Buffer) {
-        let entries = self
-            .series
-            .iter()
-            .flat_map(|series| [look.span(series.role, " ━ "), look.span(Role::Text, &series.legend)]);
+        let entries = self.series.iter().enumerate().flat_map(|(index, series)| {
+            [
+                look.span(series.role, format!(" {} ", look.series_mark(index).1)),
+                look.span(Role::Text, &series.legend),
+            ]
+        });
         let legend: Line = entries.collect();
         let panel = Panel::new(look, &self.title);
         let fits_above = legend.width() + self.title.len() + 6 <= area.width.into();
@@ -56,7 +60,8 @@ impl LineChart {
         let runs: Vec<_> = self
             .series
             .iter()
-            .flat_map(|series| self.runs(series).into_iter().map(|run| (series.role, run)))
+            .enumerate()
+            .flat_map(|(index, series)| self.runs(series).into_iter().map(move |run| (index, run)))
             .collect();
         let Some(highest) = runs.iter().flat_map(|(_, run)| run).map(|point| point.1).reduce(f64::max) else {
             return prose::draw(look, &[(Role::Dim, self.if_empty.clone())], inside, buffer);
@@ -64,21 +69,22 @@ impl LineChart {
         let top =
             self.ceiling.filter(|ceiling| highest <= ceiling * 1.02).unwrap_or_else(|| round_up(highest));
         let rows = [ruler.is_some(), ruler.is_none() || inside.height >= 10].map(u16::from);
-        let [upper, axis, below] = Layout::vertical([Constraint::Fill(1), rows[0].into(), rows[1].into()]).areas(inside);
+        let [upper, axis, below] =
+            Layout::vertical([Constraint::Fill(1), rows[0].into(), rows[1].into()]).areas(inside);
         let [scale, plot] = Layout::horizontal([7.into(), Constraint::Fill(1)]).areas(upper);
         self.draw_scale(look, top, scale, buffer);
         let below = Rect { x: plot.x, width: plot.width, ..below };
         Line::from(look.span(Role::Dim, &self.x_labels[0])).render(below, buffer);
         Line::from(look.span(Role::Dim, &self.x_labels[1])).right_aligned().render(below, buffer);
-        let clipped: Vec<(Role, Vec<_>)> = runs
+        let clipped: Vec<(usize, Vec<_>)> = runs
             .into_iter()
-            .map(|(role, run)| (role, run.into_iter().map(|(x, y)| (x, y.min(top))).collect()))
+            .map(|(index, run)| (index, run.into_iter().map(|(x, y)| (x, y.min(top))).collect()))
             .collect();
-        let datasets = clipped.iter().map(|(role, run)| {
+        let datasets = clipped.iter().map(|(index, run)| {
             Dataset::default()
-                .marker(Marker::Braille)
+                .marker(look.series_mark(*index).0)
                 .graph_type(GraphType::Line)
-                .style(look.style(*role))
+                .style(look.style(self.series[*index].role))
                 .data(run)
         });
         Chart::new(datasets.collect())
@@ -94,9 +100,16 @@ impl LineChart {
         let ([from, until], row) = (self.x_range, plot.bottom());
         // A cell is two dots wide, and this is where the dots of that time are.
         let column = |x: f64| {
-            (from..=until).contains(&x).then(|| plot.x + ((x - from) / (until - from) * f64::from(plot.width * 2 - 1)).round() as u16 / 2)
+            (from..=until).contains(&x).then(|| {
+                plot.x + ((x - from) / (until - from) * f64::from(plot.width * 2 - 1)).round() as u16 / 2
+            })
         };
-        buffer.set_string(plot.x - 1, row, format!("└{}", "─".repeat(plot.width.into())), look.style(Role::Border));
+        buffer.set_string(
+            plot.x - 1,
+            row,
+            format!("└{}", "─".repeat(plot.width.into())),
+            look.style(Role::Border),
+        );
         for &(x, glyph, role) in &ruler.marks {
             column(x).map(|x| buffer[(x, row)].set_char(glyph).set_style(look.style(role)));
         }
@@ -137,4 +150,3 @@ impl LineChart {
             .collect()
     }
 }
-

@@ -5,7 +5,10 @@ use std::{path::PathBuf, sync::atomic::AtomicBool, time::Duration};
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{load::{self, Traffic}, probe::with_token};
+use super::{
+    load::{self, Traffic},
+    probe::with_token,
+};
 use crate::{
     bench::spec::{Peer, Spec, Test},
     change::target,
@@ -83,8 +86,13 @@ impl Request {
         let named = self.devices.as_deref().filter(|list| !list.trim().eq_ignore_ascii_case("all"));
         let mut ports = target::ports(node, named.unwrap_or("all"))?;
         if named.is_none() {
-            ports.retain(|port| port.off_limits.is_none() && port.state != Ok(PortState::Down) && port.role.carries_rdma());
-            ensure!(!ports.is_empty(), "no port is up and free to be read. See `rdmatune show`, or name one with --device.");
+            ports.retain(|port| {
+                port.off_limits.is_none() && port.state != Ok(PortState::Down) && port.role.carries_rdma()
+            });
+            ensure!(
+                !ports.is_empty(),
+                "no port is up and free to be read. See `rdmatune show`, or name one with --device."
+            );
         }
         for port in &ports {
             if let Some(reason) = &port.off_limits {
@@ -92,7 +100,11 @@ impl Request {
             }
         }
         let least = stages::shortest(&self.plan(), ports.len());
-        ensure!(self.duration >= least, "that time has no room for every stage. Give at least {}.", span(least));
+        ensure!(
+            self.duration >= least,
+            "that time has no room for every stage. Give at least {}.",
+            span(least)
+        );
         let out = self.out.display();
         ensure!(
             self.out.join(SAMPLES).symlink_metadata().is_err(),
@@ -100,7 +112,10 @@ impl Request {
         );
         if self.observe {
             let loads = self.pulse || !self.peers.is_empty() || !self.command.is_empty();
-            ensure!(!loads, "an observing run makes no load. Leave the peers, the pulse and the command out.");
+            ensure!(
+                !loads,
+                "an observing run makes no load. Leave the peers, the pulse and the command out."
+            );
         } else {
             self.check_load(workspace, &ports)?;
         }
@@ -109,14 +124,25 @@ impl Request {
 
     fn check_load(&self, workspace: &Workspace, ports: &[&Port]) -> anyhow::Result<()> {
         workspace.host.ensure_loadable()?;
-        if let Some(dir) = control::latest(&workspace.store).ok().flatten().filter(|dir| is_being_recorded(dir)) {
-            bail!("a burn-in is running in {}. Wait for it, or end it with `rdmatune burnin stop`.", dir.display());
+        if let Some(dir) =
+            control::latest(&workspace.store).ok().flatten().filter(|dir| is_being_recorded(dir))
+        {
+            bail!(
+                "a burn-in is running in {}. Wait for it, or end it with `rdmatune burnin stop`.",
+                dir.display()
+            );
         }
         for port in ports {
-            ensure!(port.is_active(), "{} is {}. Bring it up, or leave it out with --device.", port.id, cell(&port.state));
+            ensure!(
+                port.is_active(),
+                "{} is {}. Bring it up, or leave it out with --device.",
+                port.id,
+                cell(&port.state)
+            );
             for peer in &self.peers {
-                Spec { peer: peer.clone(), ..Spec::new(Test::WriteBw, port.id.clone(), stages::PULSE) }.validate()?;
-with_token(peer)?;
+                Spec { peer: peer.clone(), ..Spec::new(Test::WriteBw, port.id.clone(), stages::PULSE) }
+                    .validate()?;
+                with_token(peer)?;
             }
         }
         ensure!(
@@ -130,28 +156,45 @@ with_token(peer)?;
         let (host, node) = (&workspace.host, workspace.node());
         let ports = self.check(workspace, &node)?;
         let names = |wanted: &dyn Fn(&Port) -> bool| {
-            fold_names(&ports.iter().filter(|port| wanted(port)).map(|port| port.id.to_string()).collect::<Vec<_>>())
+            fold_names(
+                &ports.iter().filter(|port| wanted(port)).map(|port| port.id.to_string()).collect::<Vec<_>>(),
+            )
         };
         let (all, time, out) = (names(&|_| true), span(self.duration), self.out.display());
         if self.observe {
-            return Ok(Preview { summary: format!("Observe {all} for {time}, recording in {out}."), warnings: Vec::new() });
+            return Ok(Preview {
+                summary: format!("Observe {all} for {time}, recording in {out}."),
+                warnings: Vec::new(),
+            });
         }
-        let against = if self.peers.is_empty() { "looped back".into() } else { format!("against {}", join(&self.peers, ", ")) };
-        let held: Vec<_> = ports.iter().map(|port| (&port.id, users::read(host, &port.id).unwrap_or_default())).collect();
-        let everyone: std::collections::BTreeSet<_> = held.iter().flat_map(|(_, users)| users).map(ToString::to_string).collect();
+        let against = if self.peers.is_empty() {
+            "looped back".into()
+        } else {
+            format!("against {}", join(&self.peers, ", "))
+        };
+        let held: Vec<_> =
+            ports.iter().map(|port| (&port.id, users::read(host, &port.id).unwrap_or_default())).collect();
+        let everyone: std::collections::BTreeSet<_> =
+            held.iter().flat_map(|(_, users)| users).map(ToString::to_string).collect();
         let mut warnings: Vec<_> = everyone
             .iter()
             .map(|user| {
-                let holds = |port: &Port| held.iter().any(|(id, all)| **id == port.id && all.iter().any(|u| u.to_string() == *user));
+                let holds = |port: &Port| {
+                    held.iter().any(|(id, all)| **id == port.id && all.iter().any(|u| u.to_string() == *user))
+                };
                 format!("The load competes with {user} on {}.", names(&holds))
             })
             .collect();
         for route in login::routes(host).unwrap_or_default() {
             let shared = names(&|port| port.netdev.as_ref().is_ok_and(|name| route.netdevs.contains(name)));
-            warnings.extend((!shared.is_empty()).then(|| format!("Your login from {} runs over {shared}.", route.client)));
+            warnings.extend(
+                (!shared.is_empty()).then(|| format!("Your login from {} runs over {shared}.", route.client)),
+            );
         }
         if self.pulse {
-            warnings.push("The congestion pulse can pause other tenants of the fabric, for 5 s at each port.".into());
+            warnings.push(
+                "The congestion pulse can pause other tenants of the fabric, for 5 s at each port.".into(),
+            );
         }
         if !self.command.is_empty() {
             warnings.push(format!("It runs `{}` as {}.", join(&self.command, " "), workspace.user));
@@ -159,7 +202,10 @@ with_token(peer)?;
         if self.peers.is_empty() {
             warnings.push("Without a peer no cable is tested, so the verdict is incomplete at best.".into());
         }
-        Ok(Preview { summary: format!("Put full load on {all} for {time}, {against}, recording in {out}."), warnings })
+        Ok(Preview {
+            summary: format!("Put full load on {all} for {time}, {against}, recording in {out}."),
+            warnings,
+        })
     }
 
     /// Runs to the end. `started` is called once the recording exists.
@@ -174,11 +220,14 @@ with_token(peer)?;
         let ports = self.check(workspace, &node)?;
         let dir = std::path::absolute(&self.out).context("cannot use that folder. Give --out a path")?;
         let mut header = Header::gather(host, &node, &ports, self.plan(), &workspace.user);
-        let mut traffic = (!self.observe).then(|| Traffic::connect(workspace, self, &ports, &header)).transpose()?;
+        let mut traffic =
+            (!self.observe).then(|| Traffic::connect(workspace, self, &ports, &header)).transpose()?;
         header.started = host.now();
         let run = Run::begin(host, &dir, header)?;
         let unlisted = match control::latest(&workspace.store) {
-            Ok(Some(other)) if other != dir && is_being_recorded(&other) => Some("another burn-in is running".into()),
+            Ok(Some(other)) if other != dir && is_being_recorded(&other) => {
+                Some("another burn-in is running".into())
+            }
             _ => control::announce(&workspace.store, &dir).err().map(|error| error.to_string()),
         };
         started(Started { dir, pid: std::process::id(), unlisted });
@@ -200,7 +249,12 @@ impl Task for Request {
     const DETACHED: bool = true;
     type Event = Started;
 
-    fn run(self, workspace: &Workspace, stop: &AtomicBool, emit: &mut dyn FnMut(Started)) -> anyhow::Result<()> {
+    fn run(
+        self,
+        workspace: &Workspace,
+        stop: &AtomicBool,
+        emit: &mut dyn FnMut(Started),
+    ) -> anyhow::Result<()> {
         self.perform(workspace, stop, emit, &mut |_, _| {})
     }
 }

@@ -41,7 +41,12 @@ pub enum Job {
     Attach(Option<PathBuf>),
     Open(PathBuf),
     Follow(PathBuf, u64),
-    CloseUp { dir: PathBuf, offset: u64, from: Duration, until: Duration },
+    CloseUp {
+        dir: PathBuf,
+        offset: u64,
+        from: Duration,
+        until: Duration,
+    },
     Stop(PathBuf),
     Note(PathBuf, String),
     Report(PathBuf),
@@ -68,10 +73,17 @@ impl Job {
         }
     }
 
-    fn attempt(self, workspace: &Workspace, stop: &AtomicBool, emit: &mut dyn FnMut(Event)) -> anyhow::Result<()> {
+    fn attempt(
+        self,
+        workspace: &Workspace,
+        stop: &AtomicBool,
+        emit: &mut dyn FnMut(Event),
+    ) -> anyhow::Result<()> {
         match self {
             Self::Probe(port, peer) => {
-                let ended = probe::run(workspace, &port, &peer, stop, &mut |seen| emit(Event::Latency(port.clone(), seen)));
+                let ended = probe::run(workspace, &port, &peer, stop, &mut |seen| {
+                    emit(Event::Latency(port.clone(), seen))
+                });
                 emit(Event::ProbeEnded(port, ended.err().map(message)));
             }
             Self::Preview(mut request, limits) => {
@@ -97,7 +109,10 @@ impl Job {
             Self::Note(dir, text) => control::send(&dir, &Message::Note { text })?,
             Self::Report(dir) => {
                 report::burnin::write_all(&Recording::verified(&dir)?, &dir)?;
-                emit(Event::Done(format!("Wrote report.html, report.md and report.json in {}.", dir.display())));
+                emit(Event::Done(format!(
+                    "Wrote report.html, report.md and report.json in {}.",
+                    dir.display()
+                )));
             }
         }
         Ok(())

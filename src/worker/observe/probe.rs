@@ -48,7 +48,12 @@ pub fn peer(text: &str) -> Peer {
 /// Gives a listener the token from the environment.
 pub fn with_token(peer: &Peer) -> anyhow::Result<Peer> {
     let Peer::Listener { address, .. } = peer.clone() else { return Ok(peer.clone()) };
-    let missing = || anyhow::anyhow!("{address:.60} needs its token. Put the one that `serve` printed in {}.", Token::VARIABLE);
+    let missing = || {
+        anyhow::anyhow!(
+            "{address:.60} needs its token. Put the one that `serve` printed in {}.",
+            Token::VARIABLE
+        )
+    };
     Ok(Peer::Listener { token: Token::from_environment().ok_or_else(missing)?, address })
 }
 
@@ -62,7 +67,7 @@ pub fn run(
 ) -> anyhow::Result<()> {
     workspace.host.ensure_loadable()?;
     // A read needs nothing of the peer's CPU.
-    let spec = Spec { peer: with_token(peer)?, rest: Some(REST), ..Spec::new(Test::ReadLat, port.clone(), LEG) };
+    let spec = Spec { peer: with_token(peer)?, ..Spec::new(Test::ReadLat, port.clone(), LEG) };
     while !stop.load(Ordering::Relaxed) {
         bench::run(workspace, spec.clone(), stop, &mut |progress| {
             if let Some(latency) = progress.latency {

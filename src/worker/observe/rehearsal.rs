@@ -23,11 +23,28 @@ use crate::{
 
 /// Observes so many made-up ports or, without a number, the simulated node through its files.
 /// `hourly` is called at the end of each simulated hour.
-pub fn run(setup: Setup, dir: &Path, duration: Duration, count: Option<usize>, hourly: &mut dyn FnMut()) -> anyhow::Result<()> {
-    let workspace = Workspace::open_with_clock(setup.clone(), Clock::Simulated(Arc::new(Mutex::new(Timestamp::now()))))?;
-    ensure!(matches!(setup.origin, crate::host::Origin::Demo(_)), "a rehearsal needs a simulated node. Add --demo.");
+pub fn run(
+    setup: Setup,
+    dir: &Path,
+    duration: Duration,
+    count: Option<usize>,
+    hourly: &mut dyn FnMut(),
+) -> anyhow::Result<()> {
+    let workspace =
+        Workspace::open_with_clock(setup.clone(), Clock::Simulated(Arc::new(Mutex::new(Timestamp::now()))))?;
+    ensure!(
+        matches!(setup.origin, crate::host::Origin::Demo(_)),
+        "a rehearsal needs a simulated node. Add --demo."
+    );
     let (host, node) = (&workspace.host, workspace.node());
-    let plan = Plan { duration, observe: true, peers: Vec::new(), pulse: false, command: Vec::new(), limits: Limits::default() };
+    let plan = Plan {
+        duration,
+        observe: true,
+        peers: Vec::new(),
+        pulse: false,
+        command: Vec::new(),
+        limits: Limits::default(),
+    };
     let ports: Vec<_> = node.ports.iter().filter(|port| port.off_limits.is_none()).collect();
     let mut header = Header::gather(host, &node, &ports, plan, &workspace.user);
     let mut read = match count {

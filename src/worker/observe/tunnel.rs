@@ -23,10 +23,17 @@ impl Tunnel {
     /// `host` must have passed `Spec::validate`.
     pub fn open(host: &str) -> anyhow::Result<Self> {
         static OPENED: AtomicU32 = AtomicU32::new(0);
-        let unique = (std::process::id(), OPENED.fetch_add(1, Ordering::Relaxed), jiff::Timestamp::now().subsec_nanosecond());
+        let unique = (
+            std::process::id(),
+            OPENED.fetch_add(1, Ordering::Relaxed),
+            jiff::Timestamp::now().subsec_nanosecond(),
+        );
         // Not the login's own temporary folder, which goes with the login.
         let dir = PathBuf::from(format!("/tmp/rdmatune-ssh-{}-{}-{}", unique.0, unique.1, unique.2));
-        DirBuilder::new().mode(0o700).create(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
+        DirBuilder::new()
+            .mode(0o700)
+            .create(&dir)
+            .with_context(|| format!("cannot make {}", dir.display()))?;
         let options = ["BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=30", "ControlPersist=no"];
         let ssh = Command::new("ssh")
             .args(["-T", "-M", "-S"])
@@ -46,7 +53,8 @@ impl Tunnel {
         if !(sent && tunnel.ssh.stdout.as_mut().is_some_and(|output| output.read_exact(&mut [0]).is_ok())) {
             let mut words = String::new();
             tunnel.ssh.stderr.as_mut().map(|errors| errors.take(4096).read_to_string(&mut words));
-            let last = printable(words.trim().lines().last().unwrap_or("it said nothing").trim_end_matches('.'));
+            let last =
+                printable(words.trim().lines().last().unwrap_or("it said nothing").trim_end_matches('.'));
             bail!("cannot log in to {host}: {last}. Check that `ssh {host}` works without a password.");
         }
         // Nobody reads what it says from here on, and a full pipe would stop it.

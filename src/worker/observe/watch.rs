@@ -18,7 +18,10 @@ use super::probe::{self, Percentiles};
 use crate::{
     bench::spec::Peer,
     change::target,
-    node::{Node, port::{Port, PortId}},
+    node::{
+        Node,
+        port::{Port, PortId},
+    },
     telemetry::{
         detail::Detail,
         signal::{Signal, Values},
@@ -70,7 +73,8 @@ struct Session<'a> {
 
 /// Calls `show` after every interval, until it breaks or `stop` is set.
 pub fn run(workspace: &Workspace, request: &Request, stop: &AtomicBool, show: Show) -> anyhow::Result<()> {
-    let mut session = Session { workspace, request, survey: Survey::default(), watch: Watch::default(), rows: Vec::new() };
+    let mut session =
+        Session { workspace, request, survey: Survey::default(), watch: Watch::default(), rows: Vec::new() };
     let node = session.survey.refresh(workspace, Duration::ZERO).context("the node could not be read")?;
     workspace.check_exclusions(&node)?;
     let ports = target::ports(&node, request.target)?;
@@ -82,7 +86,9 @@ pub fn run(workspace: &Workspace, request: &Request, stop: &AtomicBool, show: Sh
             let Some(peer) = &request.probe else { break };
             let (sender, over) = (sender.clone(), &over);
             scope.spawn(move || {
-                let ran = probe::run(workspace, id, peer, over, &mut |seen| drop(sender.send(Ok((id.clone(), seen)))));
+                let ran = probe::run(workspace, id, peer, over, &mut |seen| {
+                    drop(sender.send(Ok((id.clone(), seen))))
+                });
                 ran.map_err(|error| drop(sender.send(Err(error.context(format!("the probe on {id} ended"))))))
             });
         }
@@ -95,7 +101,8 @@ pub fn run(workspace: &Workspace, request: &Request, stop: &AtomicBool, show: Sh
 impl Session<'_> {
     fn follow(&mut self, node: &Node) {
         let words = target::words(self.request.target);
-        let named: Vec<_> = node.ports.iter().filter(|port| words.iter().any(|word| target::names(word, port))).collect();
+        let named: Vec<_> =
+            node.ports.iter().filter(|port| words.iter().any(|word| target::names(word, port))).collect();
         self.watch.follow(&self.workspace.host, node, named.iter().copied());
         // A port that has vanished keeps its row, with nothing in it.
         for row in self.rows.iter_mut().filter(|row| !named.iter().any(|port| port.id == row.port.id)) {
@@ -104,12 +111,22 @@ impl Session<'_> {
         for port in named.into_iter().cloned() {
             match self.rows.iter_mut().find(|row| row.port.id.to_string() == port.id.to_string()) {
                 Some(row) => row.port = port,
-                None => self.rows.push(Row { port, values: Values::default(), detail: None, totals: BTreeMap::new() }),
+                None => self.rows.push(Row {
+                    port,
+                    values: Values::default(),
+                    detail: None,
+                    totals: BTreeMap::new(),
+                }),
             }
         }
     }
 
-    fn rounds(&mut self, probed: &mpsc::Receiver<Probed>, stop: &AtomicBool, show: Show) -> anyhow::Result<()> {
+    fn rounds(
+        &mut self,
+        probed: &mpsc::Receiver<Probed>,
+        stop: &AtomicBool,
+        show: Show,
+    ) -> anyhow::Result<()> {
         let (host, interval) = (&self.workspace.host, self.request.interval);
         let patience = (interval / 2).min(Duration::from_secs(1));
         // Rates need a first reading to count from, and the first line should have them all.
@@ -127,7 +144,9 @@ impl Session<'_> {
             }
             let seen = probed.try_iter().collect::<anyhow::Result<Vec<_>>>()?;
             for observed in self.watch.sample(host, patience) {
-                let Some(row) = self.rows.iter_mut().find(|row| row.port.id == observed.port) else { continue };
+                let Some(row) = self.rows.iter_mut().find(|row| row.port.id == observed.port) else {
+                    continue;
+                };
                 if observed.changed {
                     self.survey.outdate();
                 }

@@ -41,11 +41,26 @@ const FIELDS: [(Field, &str, &str, &str); 8] = [
     (Field::Duration, "duration", "72 h", "Such as 30m or 72h."),
     (Field::Ports, "ports", "all that are up", "A comma list of ports."),
     (Field::Load, "load", "our own", "Observing makes no load, and judges someone else's."),
-    (Field::Peers, "peers", "none", "A comma list: HOST for ssh, or ADDR:PORT with its token in RDMATUNE_TOKEN."),
+    (
+        Field::Peers,
+        "peers",
+        "none",
+        "A comma list: HOST for ssh, or ADDR:PORT with its token in RDMATUNE_TOKEN.",
+    ),
     (Field::Pulse, "pulse", "no", "The congestion pulse can pause other tenants of the fabric."),
-    (Field::Command, "command", "none", "A program and its arguments, run without a shell. Its output is kept."),
+    (
+        Field::Command,
+        "command",
+        "none",
+        "A program and its arguments, run without a shell. Its output is kept.",
+    ),
     (Field::Limits, "limits", "default", "`default`, `strict` for zero drops, or a TOML file."),
-    (Field::Folder, "folder", "./burnin-DATE-TIME", "Where to record: up to 0.4 GB for three days of 16 ports."),
+    (
+        Field::Folder,
+        "folder",
+        "./burnin-DATE-TIME",
+        "Where to record: up to 0.4 GB for three days of 16 ports.",
+    ),
 ];
 const OBSERVE: &str = "observe only";
 pub const LENGTH: usize = FIELDS.len();
@@ -67,11 +82,15 @@ impl Form {
 
     pub fn dialog(&self) -> Dialog {
         let ((field, name, default, help), now) = (FIELDS[self.cursor], self.shown(self.cursor));
-        let pick = |other: &str| Dialog::pick(name, vec![(Role::Dim, help.into())], vec![default.into(), other.into()], now);
+        let pick = |other: &str| {
+            Dialog::pick(name, vec![(Role::Dim, help.into())], vec![default.into(), other.into()], now)
+        };
         match field {
             Field::Load => pick(OBSERVE),
             Field::Pulse => pick("yes"),
-            _ => Dialog::ask(name, vec![(Role::Dim, format!("{help} Now: {now}. Nothing gives the default."))]),
+            _ => {
+                Dialog::ask(name, vec![(Role::Dim, format!("{help} Now: {now}. Nothing gives the default."))])
+            }
         }
     }
 
@@ -113,16 +132,27 @@ impl Form {
 
     fn stages(&self, scene: Scene) -> Vec<(Role, String)> {
         let (request, _) = self.request(scene.state);
-        let step = |on: bool, text: &str| (if on && !request.observe { Role::Text } else { Role::Dim }, text.to_owned());
+        let step = |on: bool, text: &str| {
+            (if on && !request.observe { Role::Text } else { Role::Dim }, text.to_owned())
+        };
         let [start, replay] = [Action::Start, Action::Replay].map(|action| scene.keymap.name(action));
         let mut lines = vec![
             step(true, "1 Each link under load, with its payload checked"),
-            step(request.pulse, if request.pulse { "2 A congestion pulse into each port" } else { "2 No congestion pulse" }),
+            step(
+                request.pulse,
+                if request.pulse { "2 A congestion pulse into each port" } else { "2 No congestion pulse" },
+            ),
             step(true, if request.command.is_empty() { "3 All rails together" } else { "3 Your command" }),
             step(true, &format!("4 A soak for the rest of {}", span(request.duration))),
         ];
         if request.observe {
-            lines = vec![(Role::Text, format!("No load: it watches for {}, and passes if it sees no fault.", span(request.duration)))];
+            lines = vec![(
+                Role::Text,
+                format!(
+                    "No load: it watches for {}, and passes if it sees no fault.",
+                    span(request.duration)
+                ),
+            )];
         } else if request.peers.is_empty() {
             lines.push((Role::Warning, "! Without a peer no cable is tested, and no port can pass.".into()));
         }
@@ -135,19 +165,32 @@ impl Form {
         let look = scene.look;
         let row = |(index, (_, name, _, help)): (usize, &(Field, &'static str, &str, &'static str))| {
             let value = format!("{:18.40}", self.shown(index));
-            [look.span(Role::Dim, *name), look.span(Role::Text, value), look.span(Role::Dim, *help)].map(Line::from).into()
+            [look.span(Role::Dim, *name), look.span(Role::Text, value), look.span(Role::Dim, *help)]
+                .map(Line::from)
+                .into()
         };
-        let table = Table { headings: &[], rows: FIELDS.iter().enumerate().map(row).collect(), cursor: Some(self.cursor) };
+        let table = Table {
+            headings: &[],
+            rows: FIELDS.iter().enumerate().map(row).collect(),
+            cursor: Some(self.cursor),
+        };
         let stages_height = if area.height >= 32 { 10 } else { area.height.saturating_sub(table.height()) };
-        let [form, stages, rest] = Layout::vertical([table.height().into(), stages_height.into(), Constraint::Fill(1)]).areas(area);
+        let [form, stages, rest] =
+            Layout::vertical([table.height().into(), stages_height.into(), Constraint::Fill(1)]).areas(area);
         table.draw(look, Panel::new(look, "New burn-in"), form, buffer);
         prose::draw(look, &self.stages(scene), Panel::new(look, "Stages").draw(stages, buffer), buffer);
         let presets = Limits::default().entries().into_iter().zip(Limits::strict().entries());
         let rows = presets.map(|((name, default, help), (_, strict, _))| {
-            vec![name.into(), default.to_string().into(), strict.to_string().into(), look.span(Role::Dim, help).into()]
+            vec![
+                name.into(),
+                default.to_string().into(),
+                strict.to_string().into(),
+                look.span(Role::Dim, help).into(),
+            ]
         });
         if !rest.is_empty() {
-            let limits = Table { headings: &["limit", "default", "strict", ""], rows: rows.collect(), cursor: None };
+            let limits =
+                Table { headings: &["limit", "default", "strict", ""], rows: rows.collect(), cursor: None };
             limits.draw(look, Panel::new(look, "Limits"), rest, buffer);
         }
     }

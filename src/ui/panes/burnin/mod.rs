@@ -108,7 +108,11 @@ impl Pane for BurnIn {
     fn act(&mut self, state: &mut State, action: Action) {
         let text = |title: &str, help: &str| Dialog::ask(title, vec![(Role::Dim, help.into())]);
         match (action, self.replay.as_mut().filter(|_| !self.planning)) {
-            (Action::Replay, _) => self.ask(state, Question::Folder, text("Open a recording", "The folder that a burn-in recorded in.")),
+            (Action::Replay, _) => self.ask(
+                state,
+                Question::Folder,
+                text("Open a recording", "The folder that a burn-in recorded in."),
+            ),
             (Action::Start, Some(_)) => self.planning = true,
             (Action::Start, None) => {
                 let (request, limits) = self.form.request(state);
@@ -116,12 +120,23 @@ impl Pane for BurnIn {
             }
             (Action::Open, None) => self.ask(state, Question::Field, self.form.dialog()),
             (Action::Back, None) => self.planning = false,
-            (_, None) => self.form.cursor = moved(self.form.cursor, action.movement().unwrap_or(0), form::LENGTH),
-            (Action::Stop, _) => {
-                let warning = "The load ends, and no port can pass: a run that is stopped early is incomplete.";
-                self.ask(state, Question::Stop, Dialog::consent("Stop the burn-in?", vec![(Role::Warning, warning.into())], "yes"));
+            (_, None) => {
+                self.form.cursor = moved(self.form.cursor, action.movement().unwrap_or(0), form::LENGTH)
             }
-            (Action::Note, _) => self.ask(state, Question::Note, text("Note", "It is kept in the recording, and shown in the report.")),
+            (Action::Stop, _) => {
+                let warning =
+                    "The load ends, and no port can pass: a run that is stopped early is incomplete.";
+                self.ask(
+                    state,
+                    Question::Stop,
+                    Dialog::consent("Stop the burn-in?", vec![(Role::Warning, warning.into())], "yes"),
+                );
+            }
+            (Action::Note, _) => self.ask(
+                state,
+                Question::Note,
+                text("Note", "It is kept in the recording, and shown in the report."),
+            ),
             (Action::Search, _) => self.ask(state, Question::Search, Explorer::search_dialog()),
             (Action::Export, Some(replay)) => run(state, observe::Job::Report(replay.recording.dir.clone())),
             (_, Some(replay)) => replay.act(state, action),
@@ -138,7 +153,9 @@ impl Pane for BurnIn {
             (Question::Folder | Question::Note, _) if text.is_empty() => {}
             (Question::Folder, _) => run(state, observe::Job::Open(text.into())),
             (Question::Stop, Some(replay)) => run(state, observe::Job::Stop(replay.recording.dir.clone())),
-            (Question::Note, Some(replay)) => run(state, observe::Job::Note(replay.recording.dir.clone(), text.into())),
+            (Question::Note, Some(replay)) => {
+                run(state, observe::Job::Note(replay.recording.dir.clone(), text.into()))
+            }
             (Question::Search, Some(replay)) => {
                 replay.explorer.search(text);
                 replay.on_verdicts = false;
@@ -160,7 +177,11 @@ impl Pane for BurnIn {
             Event::Observe(observe::Event::Previewed(request, preview)) => {
                 let warnings = preview.warnings.iter().map(|warning| (Role::Warning, format!("! {warning}")));
                 let body = [(Role::Text, preview.summary.clone())].into_iter().chain(warnings).collect();
-                self.ask(state, Question::Start(request.clone()), Dialog::consent("Start the burn-in?", body, "yes"));
+                self.ask(
+                    state,
+                    Question::Start(request.clone()),
+                    Dialog::consent("Start the burn-in?", body, "yes"),
+                );
             }
             Event::Observe(observe::Event::Opened(recording, asked_for)) if *asked_for || !self.pinned => {
                 self.replay = Some(Replay::new(recording.clone()));

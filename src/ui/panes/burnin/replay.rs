@@ -47,7 +47,15 @@ pub struct Replay {
 impl Replay {
     pub fn new(recording: Arc<Recording>) -> Self {
         let explorer = Explorer::default();
-        Self { recording, explorer, on_verdicts: true, selected: 0, close_up: None, awaits_close_up: false, awaits_tail: false }
+        Self {
+            recording,
+            explorer,
+            on_verdicts: true,
+            selected: 0,
+            close_up: None,
+            awaits_close_up: false,
+            awaits_tail: false,
+        }
     }
 
     fn extent(&self) -> Extent {
@@ -58,8 +66,13 @@ impl Replay {
     fn selected(&self, state: &State) -> usize {
         let name = state.port().map(|port| port.id.to_string());
         let ports = &self.recording.header.ports;
-        let is_shared = ports.get(self.selected).is_some_and(|own| state.ports().iter().any(|port| port.id.to_string() == own.name));
-        ports.iter().position(|facts| is_shared && Some(&facts.name) == name.as_ref()).unwrap_or(self.selected)
+        let is_shared = ports
+            .get(self.selected)
+            .is_some_and(|own| state.ports().iter().any(|port| port.id.to_string() == own.name));
+        ports
+            .iter()
+            .position(|facts| is_shared && Some(&facts.name) == name.as_ref())
+            .unwrap_or(self.selected)
     }
 
     /// The close-up, if it holds all that is in view.
@@ -71,7 +84,11 @@ impl Replay {
 
     fn sight<'a>(&'a self, scene: Scene<'a>) -> Sight<'a> {
         let (header, extent) = (&self.recording.header, self.extent());
-        let tracks = header.ports.iter().map(|facts| Track { name: facts.name.clone(), line_rate: facts.line_rate, ..Track::default() });
+        let tracks = header.ports.iter().map(|facts| Track {
+            name: facts.name.clone(),
+            line_rate: facts.line_rate,
+            ..Track::default()
+        });
         Sight {
             scene,
             timeline: &self.recording.timeline,
@@ -91,7 +108,9 @@ impl Replay {
         verdict::banner(scene, &self.recording, &status, banner, buffer);
         match explorer.view {
             _ if self.on_verdicts => verdict::draw(&sight, &self.recording, &status, area, buffer),
-            View::Port => sight.draw_port(&Extras { turn: explorer.turn, probing: false, users: None }, area, buffer),
+            View::Port => {
+                sight.draw_port(&Extras { turn: explorer.turn, probing: false, users: None }, area, buffer)
+            }
             View::All => sight.draw_all(area, buffer),
             View::Counters => explorer.list.draw(&sight, Ok(self.signals(scene.state)), area, buffer),
         }
@@ -99,7 +118,11 @@ impl Replay {
 
     fn signals(&self, state: &State) -> Vec<list::Item<'_>> {
         let port = self.recording.header.ports.get(self.selected(state)).map_or("", |facts| &facts.name);
-        list::signals(self.finer().unwrap_or(&self.recording.timeline), port, self.explorer.axis.range(self.extent()))
+        list::signals(
+            self.finer().unwrap_or(&self.recording.timeline),
+            port,
+            self.explorer.axis.range(self.extent()),
+        )
     }
 
     pub fn act(&mut self, state: &mut State, action: Action) {
@@ -108,7 +131,9 @@ impl Replay {
             self.explorer.view = View::Port;
         }
         match action {
-            Action::NextView if on_verdicts || self.explorer.view == View::Counters => self.on_verdicts = !on_verdicts,
+            Action::NextView if on_verdicts || self.explorer.view == View::Counters => {
+                self.on_verdicts = !on_verdicts
+            }
             Action::Open if on_verdicts => self.show_first_event(state),
             Action::Back if !self.explorer.offers(action) => self.on_verdicts = true,
             // Zooming out ends at the whole of it.
@@ -121,13 +146,16 @@ impl Replay {
                 Some(by) => {
                     let ports = &self.recording.header.ports;
                     self.selected = moved(self.selected(state), by, ports.len());
-                    state.select_port(|port| ports.get(self.selected).is_some_and(|own| own.name == port.id.to_string()));
+                    state.select_port(|port| {
+                        ports.get(self.selected).is_some_and(|own| own.name == port.id.to_string())
+                    });
                 }
                 None => drop(self.explorer.axis.window.take_if(|window| *window >= extent.now)),
             },
         }
         // The charts are where a cursor can be read.
-        self.on_verdicts &= !matches!(action, Action::Left | Action::Right | Action::PageUp | Action::PageDown);
+        self.on_verdicts &=
+            !matches!(action, Action::Left | Action::Right | Action::PageUp | Action::PageDown);
         self.fetch_close_up(state);
     }
 
@@ -143,11 +171,15 @@ impl Replay {
     fn fetch_close_up(&mut self, state: &mut State) {
         let extent = self.extent();
         let [from, until] = self.explorer.axis.range(extent);
-        let is_fine = |([start, end], _): &([f64; 2], _)| self.finer().is_some() && end - start <= (until - from) * 1.5;
-        let is_wanted = self.explorer.axis.is_held() && until - from <= LONGEST_CLOSE_UP && from.max(0.0) < extent.now - RECENT;
+        let is_fine =
+            |([start, end], _): &([f64; 2], _)| self.finer().is_some() && end - start <= (until - from) * 1.5;
+        let is_wanted = self.explorer.axis.is_held()
+            && until - from <= LONGEST_CLOSE_UP
+            && from.max(0.0) < extent.now - RECENT;
         if is_wanted && !self.awaits_close_up && !self.close_up.as_ref().is_some_and(is_fine) {
             let margin = (until - from) / 8.0;
-            let [from, until] = [from - margin, until + margin].map(|at| Duration::from_secs_f64(at.max(0.0)));
+            let [from, until] =
+                [from - margin, until + margin].map(|at| Duration::from_secs_f64(at.max(0.0)));
             let (dir, offset) = (self.recording.dir.clone(), self.recording.offset_before(from));
             self.awaits_close_up = true;
             state.run(Job::Observe(observe::Job::CloseUp { dir, offset, from, until }));
@@ -167,7 +199,9 @@ impl Replay {
                 self.awaits_tail = false;
                 Arc::make_mut(&mut self.recording).extend(tail);
             }
-            observe::Event::Damaged(dir) if *dir == self.recording.dir => Arc::make_mut(&mut self.recording).damaged = true,
+            observe::Event::Damaged(dir) if *dir == self.recording.dir => {
+                Arc::make_mut(&mut self.recording).damaged = true
+            }
             observe::Event::CloseUp(from, until, timeline) if std::mem::take(&mut self.awaits_close_up) => {
                 self.close_up = Some(([from.as_secs_f64(), until.as_secs_f64()], timeline.clone()));
                 self.fetch_close_up(state);

@@ -55,7 +55,8 @@ pub fn banner(scene: Scene, recording: &Recording, status: &Status, area: Rect, 
     line.push_span(look.span(Role::Dim, format!("{} ", progress(status))));
     let room = usize::from(area.width).saturating_sub(line.width() + 1);
     if status.running && room >= 5 {
-        let (done, left) = bar(status.elapsed.as_secs_f64() / recording.header.plan.duration.as_secs_f64(), room);
+        let (done, left) =
+            bar(status.elapsed.as_secs_f64() / recording.header.plan.duration.as_secs_f64(), room);
         line.extend([look.span(Role::Accent, done), look.span(Role::Border, left)]);
     }
     line.render(area, buffer);
@@ -63,10 +64,17 @@ pub fn banner(scene: Scene, recording: &Recording, status: &Status, area: Rect, 
 
 fn row<'a>(sight: &Sight<'a>, port: &PortStatus, wide: bool) -> Vec<Line<'a>> {
     let look = sight.scene.look;
-    let (glyph, role) = style(port.verdict, port.verdict == Verdict::Incomplete && port.first_event().is_none());
+    let (glyph, role) =
+        style(port.verdict, port.verdict == Verdict::Incomplete && port.first_event().is_none());
     let alone = port.alone.map_or(look.span(Role::Dim, "-"), |rate| rate.to_string().into());
-    let mut cells = vec![look.span(Role::Nic, port.name.clone()), look.span(role, format!("{glyph} {}", port.word())), alone];
-    let total = |(signal, _): &(Signal, &str)| port.figure(*signal).map_or(look.span(Role::Dim, "n/a"), |total| short(total.round()).into());
+    let mut cells = vec![
+        look.span(Role::Nic, port.name.clone()),
+        look.span(role, format!("{glyph} {}", port.word())),
+        alone,
+    ];
+    let total = |(signal, _): &(Signal, &str)| {
+        port.figure(*signal).map_or(look.span(Role::Dim, "n/a"), |total| short(total.round()).into())
+    };
     let event = port.first_event().map(|event| format!("{} {}", sight.clock(event.seconds), event.what));
     cells.extend(TOTALS.iter().filter(|_| wide).map(total));
     cells.push(event.unwrap_or_default().into());
@@ -74,8 +82,11 @@ fn row<'a>(sight: &Sight<'a>, port: &PortStatus, wide: bool) -> Vec<Line<'a>> {
 }
 
 fn account(scene: Scene, status: &Status, port: &PortStatus) -> Vec<(Role, String)> {
-    let when = |event: &crate::flows::burnin::status::Finding| format!("{}: {}", clock(event.time, &scene.state.zone), event.what);
-    let mut lines: Vec<_> = port.offences.iter().map(|event| (Role::Fault, format!("! {}", when(event)))).collect();
+    let when = |event: &crate::flows::burnin::status::Finding| {
+        format!("{}: {}", clock(event.time, &scene.state.zone), event.what)
+    };
+    let mut lines: Vec<_> =
+        port.offences.iter().map(|event| (Role::Fault, format!("! {}", when(event)))).collect();
     lines.extend(port.suspect.map(|advice| (Role::Text, format!("  {advice}"))));
     lines.extend(port.doubt.iter().map(|event| (Role::Warning, format!("! {}", when(event)))));
     lines.extend(status.not_measured.iter().map(|line| (Role::Dim, format!("- Not measured: {line}"))));
@@ -86,23 +97,30 @@ pub fn draw(sight: &Sight, recording: &Recording, status: &Status, area: Rect, b
     let (look, wide) = (sight.scene.look, area.width >= WIDE);
     let (Some(port), Some(track)) = (status.ports.get(sight.selected), sight.track()) else { return };
     let totals = TOTALS.iter().filter(|_| wide).map(|(_, heading)| *heading);
-    let headings: Vec<_> = ["port", "verdict", "alone"].into_iter().chain(totals).chain(["first event"]).collect();
+    let headings: Vec<_> =
+        ["port", "verdict", "alone"].into_iter().chain(totals).chain(["first event"]).collect();
     let rows = status.ports.iter().map(|port| row(sight, port, wide)).collect();
     let table = Table { headings: &headings, rows, cursor: Some(sight.selected) };
     let words = account(sight.scene, status, port);
-    let [top, rest] = Layout::vertical([table.height().min(area.height * 11 / 20).into(), Constraint::Fill(1)]).areas(area);
+    let [top, rest] =
+        Layout::vertical([table.height().min(area.height * 11 / 20).into(), Constraint::Fill(1)]).areas(area);
     let words_height = prose::wrap(look, &words, area.width.saturating_sub(4)).len() as u16 + 2;
     let words_height = if rest.height >= words_height + 6 { words_height } else { rest.height };
     let [middle, charts] = Layout::vertical([words_height.into(), Constraint::Fill(1)]).areas(rest);
     let dir = recording.dir.display().to_string();
     table.draw(look, Panel::new(look, "Verdicts").aside(look.span(Role::Dim, dir)), top, buffer);
     prose::draw(look, &words, Panel::new(look, &port.name).draw(middle, buffer), buffer);
-    let [charts, marks] = Layout::horizontal([Constraint::Fill(2), Constraint::Fill(wide.into())]).areas(charts);
+    let [charts, marks] =
+        Layout::horizontal([Constraint::Fill(2), Constraint::Fill(wide.into())]).areas(charts);
     let lesser = OTHERS[3..5].iter().filter(|subject| sight.knows(track, **subject));
-    let subjects: Vec<_> = [&BANDWIDTH].into_iter().chain(lesser).take(usize::from(charts.height / 8).max(1)).collect();
+    let subjects: Vec<_> =
+        [&BANDWIDTH].into_iter().chain(lesser).take(usize::from(charts.height / 8).max(1)).collect();
     if !charts.is_empty() {
         let cells = Layout::vertical(vec![Constraint::Fill(1); subjects.len()]).split(charts);
-        subjects.iter().zip(&*cells).for_each(|(subject, cell)| sight.draw_subject(track, **subject, *cell, buffer));
+        subjects
+            .iter()
+            .zip(&*cells)
+            .for_each(|(subject, cell)| sight.draw_subject(track, **subject, *cell, buffer));
     }
     if !marks.is_empty() {
         sight.draw_marks("Events", marks, buffer);

@@ -5,8 +5,25 @@ use crate::telemetry::{timeline::Mark, trace::Trace};
 const HOUR: f64 = 3600.0;
 const DAY: f64 = 24.0 * HOUR;
 const WINDOWS: [f64; 19] = [
-    0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, HOUR, 3.0 * HOUR, 6.0 * HOUR, 12.0 * HOUR,
-    DAY, 3.0 * DAY, 7.0 * DAY, 30.0 * DAY,
+    0.5,
+    1.0,
+    2.0,
+    5.0,
+    10.0,
+    30.0,
+    60.0,
+    120.0,
+    300.0,
+    600.0,
+    1800.0,
+    HOUR,
+    3.0 * HOUR,
+    6.0 * HOUR,
+    12.0 * HOUR,
+    DAY,
+    3.0 * DAY,
+    7.0 * DAY,
+    30.0 * DAY,
 ];
 /// The cursor crosses the window in this many steps.
 const CURSOR_STEPS: f64 = 60.0;
@@ -54,7 +71,11 @@ impl Axis {
     pub fn zoom(&mut self, closer: bool, extent: Extent) {
         let width = self.width(extent);
         let mut usable = WINDOWS.into_iter().filter(|&window| window >= extent.step * 10.0);
-        let next = if closer { usable.rfind(|&window| window < width) } else { usable.find(|&window| window > width) };
+        let next = if closer {
+            usable.rfind(|&window| window < width)
+        } else {
+            usable.find(|&window| window > width)
+        };
         self.window = next.or(self.window);
         if let Some(cursor) = self.cursor {
             self.centre(cursor, extent);
@@ -78,7 +99,8 @@ impl Axis {
     /// Moves the cursor to the previous or the next mark.
     pub fn jump(&mut self, back: bool, marks: &[Mark], extent: Extent) {
         let from = self.cursor.unwrap_or(self.range(extent)[1] + extent.step);
-        let mut times = marks.iter().map(|mark| mark.at.as_secs_f64().clamp(extent.first, extent.now.max(extent.first)));
+        let mut times =
+            marks.iter().map(|mark| mark.at.as_secs_f64().clamp(extent.first, extent.now.max(extent.first)));
         if let Some(at) = if back { times.rfind(|&at| at < from) } else { times.find(|&at| at > from) } {
             self.put_cursor(at, extent);
         }
@@ -95,7 +117,8 @@ impl Axis {
     pub fn focus(&self, extent: Extent) -> Option<[f64; 2]> {
         let at = self.cursor.or(self.end)?;
         // Samples sit in the middle of their step, so half a step to each side would take in two.
-        let half = if self.stride(extent) > extent.step { self.stride(extent) / 2.0 } else { extent.step / 1e3 };
+        let half =
+            if self.stride(extent) > extent.step { self.stride(extent) / 2.0 } else { extent.step / 1e3 };
         Some([at - half, at + half])
     }
 

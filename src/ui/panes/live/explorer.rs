@@ -29,7 +29,9 @@ pub struct Explorer {
 impl Explorer {
     pub fn offers(&self, action: Action) -> bool {
         match action {
-            Action::Back => self.axis.is_held() || (self.view == View::Counters && !self.list.search.is_empty()),
+            Action::Back => {
+                self.axis.is_held() || (self.view == View::Counters && !self.list.search.is_empty())
+            }
             Action::Open => self.view != View::Counters,
             Action::Left | Action::Right | Action::ZoomIn | Action::ZoomOut | Action::Pause => true,
             Action::NextView | Action::Search => true,
@@ -62,7 +64,9 @@ impl Explorer {
             Action::Left => self.axis.step_cursor(-1.0, extent),
             Action::Right => self.axis.step_cursor(1.0, extent),
             Action::ZoomIn | Action::ZoomOut => self.axis.zoom(action == Action::ZoomIn, extent),
-            Action::PageUp | Action::PageDown if !in_list => self.axis.jump(action == Action::PageUp, marks, extent),
+            Action::PageUp | Action::PageDown if !in_list => {
+                self.axis.jump(action == Action::PageUp, marks, extent)
+            }
             Action::Pause if !self.axis.is_held() => self.axis.hold(extent),
             Action::Back if !self.axis.is_held() => self.list.search.clear(),
             Action::Pause | Action::Back => self.axis.release(),

@@ -73,12 +73,14 @@ impl Feed {
                     self.mark(detail.sample.at, MarkKind::Fault, Some(name.clone()), "the link flapped");
                 }
             }
-            let own: Vec<_> = latencies.iter().filter(|(port, _)| *port == observed.port).map(|(_, seen)| *seen).collect();
+            let own: Vec<_> =
+                latencies.iter().filter(|(port, _)| *port == observed.port).map(|(_, seen)| *seen).collect();
             let mut values = if own.is_empty() { Values::default() } else { Percentiles::combine(own) };
             let load = state.benchmark_traffic.get(&observed.port).and_then(|history| *history.latest()?);
             values.set(Signal::Payload, load.map(|progress| progress.payload.0));
             // Reports come four times a second, however short the interval.
-            self.timeline.add(&name, &Sample { at: sample.at, over: over.max(Duration::from_millis(300)), values });
+            self.timeline
+                .add(&name, &Sample { at: sample.at, over: over.max(Duration::from_millis(300)), values });
         }
         if let (Some(timeline), Some((port, samples))) = (&mut self.burst, &sample.burst) {
             let name = port.to_string();
@@ -91,7 +93,8 @@ impl Feed {
     }
 
     pub fn watch_links(&mut self, state: &State) {
-        let now: BTreeMap<_, _> = state.ports().iter().map(|port| (port.id.to_string(), port.is_active())).collect();
+        let now: BTreeMap<_, _> =
+            state.ports().iter().map(|port| (port.id.to_string(), port.is_active())).collect();
         let Some(before) = self.links.replace(now.clone()) else { return };
         for name in before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
             let (kind, text) = match (before.get(name), now.get(name)) {
@@ -115,7 +118,9 @@ impl Feed {
             let keys: BTreeSet<_> = entry.steps().iter().map(|step| &step.key).collect();
             let text = match before.get(&entry.id) {
                 None => format!("entry {}: {}", entry.id, join(keys, ", ")),
-                Some(&old) if is_undone(entry.state) && !is_undone(old) => format!("entry {} is undone", entry.id),
+                Some(&old) if is_undone(entry.state) && !is_undone(old) => {
+                    format!("entry {} is undone", entry.id)
+                }
                 Some(_) => continue,
             };
             self.mark(state.now, MarkKind::Change, None, text);

@@ -57,9 +57,11 @@ impl Counters {
         }
         let (at, over) = (detail.sample.at.as_secs_f64(), detail.sample.over.as_secs_f64().min(step * 3.0));
         for (raw, rate) in detail.counters.iter().flatten().filter_map(|raw| Some((raw, raw.rate?))) {
-            let is_wanted = chosen == Some(&raw.name) || (rate > 0.0 && (self.traces.len() < MOST_TRACES || raw.feeds.is_some()));
+            let is_wanted = chosen == Some(&raw.name)
+                || (rate > 0.0 && (self.traces.len() < MOST_TRACES || raw.feeds.is_some()));
             if is_wanted || self.traces.contains_key(&raw.name) {
-                let (trace, last_moved) = self.traces.entry(raw.name.clone()).or_insert_with(|| (Trace::new(step), f64::MIN));
+                let (trace, last_moved) =
+                    self.traces.entry(raw.name.clone()).or_insert_with(|| (Trace::new(step), f64::MIN));
                 trace.push(Range { at, min: rate, max: rate, after_gap: false }, over);
                 *last_moved = if rate > 0.0 { at } else { *last_moved };
             }
@@ -78,7 +80,11 @@ impl Counters {
                 name: &raw.name,
                 total: if raw.saturated { "saturated".into() } else { raw.total.to_string() },
                 meaning: "",
-                unit: raw.feeds.map(Signal::unit).filter(|&unit| unit == Unit::Faults).unwrap_or(Unit::Events),
+                unit: raw
+                    .feeds
+                    .map(Signal::unit)
+                    .filter(|&unit| unit == Unit::Faults)
+                    .unwrap_or(Unit::Events),
                 trace: trace.map(|(trace, _)| trace),
                 rate: raw.rate.map_or("…", |_| if is_moving { "moving" } else { "0" }),
                 has_moved: is_moving || trace.is_some_and(|(_, moved)| now - moved < RECENT),
@@ -125,7 +131,9 @@ impl List {
     pub fn arrange<'a>(&self, mut items: Vec<Item<'a>>) -> Vec<Item<'a>> {
         let search = self.search.to_lowercase();
         let has = |text: &str, word: &str| text.to_lowercase().contains(word);
-        items.retain(|item| search.split_whitespace().all(|word| has(item.name, word) || has(item.meaning(), word)));
+        items.retain(|item| {
+            search.split_whitespace().all(|word| has(item.name, word) || has(item.meaning(), word))
+        });
         items.sort_by_key(|item| (!item.has_moved, !(item.has_moved && item.unit == Unit::Faults)));
         items
     }
@@ -141,13 +149,19 @@ impl List {
 
     pub fn draw(&self, sight: &Sight, items: Result<Vec<Item>, String>, area: Rect, buffer: &mut Buffer) {
         let (look, Some(track)) = (sight.scene.look, sight.track()) else { return };
-        let searched = if self.search.is_empty() { String::new() } else { format!(" that match `{}`", self.search) };
+        let searched =
+            if self.search.is_empty() { String::new() } else { format!(" that match `{}`", self.search) };
         let title = format!("Counters of {}{searched}", track.name);
         let items = match items.map(|items| self.arrange(items)) {
             Ok(items) if !items.is_empty() => items,
             other => {
                 let text = other.err().unwrap_or("There is none.".into());
-                return prose::draw(look, &[(Role::Dim, text)], Panel::new(look, &title).draw(area, buffer), buffer);
+                return prose::draw(
+                    look,
+                    &[(Role::Dim, text)],
+                    Panel::new(look, &title).draw(area, buffer),
+                    buffer,
+                );
             }
         };
         let (cursor, wide) = (self.cursor(&items), area.width >= WIDE);
@@ -162,14 +176,20 @@ impl List {
                 _ => Role::Text,
             };
             let rate = item.trace.and_then(|trace| sight.words(trace, item.unit)).unwrap_or(item.rate.into());
-            let mut cells = vec![look.span(role, item.name.to_owned()), look.span(role, format!("{rate:>8}"))];
+            let mut cells =
+                vec![look.span(role, item.name.to_owned()), look.span(role, format!("{rate:>8}"))];
             cells.extend(wide.then(|| look.span(Role::Dim, format!("{:>20}", item.total))));
             cells.push(look.span(Role::Dim, item.meaning()));
             cells.into_iter().map(Line::from).collect()
         };
         let total = if sight.recorded { "     highest in view" } else { "               total" };
-        let headings: &[&str] = if wide { &["counter", "   value", total, "meaning"] } else { &["counter", "   value", "meaning"] };
-        let table = Table { headings, rows: items.iter().enumerate().map(row).collect(), cursor: Some(cursor) };
+        let headings: &[&str] = if wide {
+            &["counter", "   value", total, "meaning"]
+        } else {
+            &["counter", "   value", "meaning"]
+        };
+        let table =
+            Table { headings, rows: items.iter().enumerate().map(row).collect(), cursor: Some(cursor) };
         table.draw(look, Panel::new(look, &title).aside(look.span(Role::Dim, sight.caption())), list, buffer);
         let [meaning, plot] = Layout::vertical([1.into(), Constraint::Fill(1)]).areas(below);
         let item = &items[cursor];

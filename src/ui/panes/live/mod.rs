@@ -64,7 +64,9 @@ impl Live {
     fn users(feed: &Feed, port: &Port) -> Paragraphs {
         match feed.users.get(&port.id) {
             Some(Ok(users)) if users.is_empty() => vec![(Role::Dim, "none".into())],
-            Some(Ok(users)) => users.iter().map(|user| (Role::Text, format!("{} {user}", user.queue_pairs))).collect(),
+            Some(Ok(users)) => {
+                users.iter().map(|user| (Role::Text, format!("{} {user}", user.queue_pairs))).collect()
+            }
             Some(Err(reason)) => vec![(Role::Dim, reason.word().into())],
             None => vec![(Role::Dim, if port.off_limits.is_some() { "skipped" } else { "…" }.into())],
         }
@@ -82,8 +84,10 @@ impl Live {
 
     fn sample(&mut self, state: &mut State, sample: &sampler::Sample) {
         if let Some(port) = state.port() {
-            let details = sample.observed.iter().filter(|seen| seen.port == port.id).flat_map(|seen| &seen.details);
-            let (step, chosen) = (state.interval.as_secs_f64().max(1.0), self.explorer.list.chosen.as_deref());
+            let details =
+                sample.observed.iter().filter(|seen| seen.port == port.id).flat_map(|seen| &seen.details);
+            let (step, chosen) =
+                (state.interval.as_secs_f64().max(1.0), self.explorer.list.chosen.as_deref());
             details.for_each(|detail| self.counters.add(&port.id.to_string(), detail, step, chosen));
         }
         if state.tab == Tab::Live {
@@ -123,11 +127,20 @@ impl Pane for Live {
         match explorer.view {
             View::Port => {
                 let probing = self.probe.as_ref() == Some(&port.id);
-                sight.draw_port(&Extras { turn: explorer.turn, probing, users: Some(Self::users(feed, port)) }, area, buffer);
+                sight.draw_port(
+                    &Extras { turn: explorer.turn, probing, users: Some(Self::users(feed, port)) },
+                    area,
+                    buffer,
+                );
             }
             View::All => sight.draw_all(area, buffer),
             View::Counters => {
-                explorer.list.draw(&sight, self.counters.items(&port.id.to_string(), sight.extent.now), area, buffer);
+                explorer.list.draw(
+                    &sight,
+                    self.counters.items(&port.id.to_string(), sight.extent.now),
+                    area,
+                    buffer,
+                );
             }
         }
     }
@@ -153,10 +166,14 @@ impl Pane for Live {
         let Some(feed) = &self.feed else { return };
         let ask = |title: &str, help: &str| Dialog::ask(title, vec![(Role::Dim, help.into())]);
         match action {
-            Action::Search => (self.question, state.dialog) = (Question::Search, Some(Explorer::search_dialog())),
+            Action::Search => {
+                (self.question, state.dialog) = (Question::Search, Some(Explorer::search_dialog()))
+            }
             Action::Note => {
-                self.question = Question::Note(self.explorer.axis.cursor.map_or(state.now, Duration::from_secs_f64));
-                state.dialog = Some(ask("Note", "It goes on the time axis, at the cursor or at this moment."));
+                self.question =
+                    Question::Note(self.explorer.axis.cursor.map_or(state.now, Duration::from_secs_f64));
+                state.dialog =
+                    Some(ask("Note", "It goes on the time axis, at the cursor or at this moment."));
             }
             Action::Probe if self.probe.take().is_some() => state.cancel(Area::Observe),
             Action::Probe => {
@@ -168,12 +185,14 @@ impl Pane for Live {
             Action::Burst => {
                 self.set_burst(state, self.burst.is_none());
                 self.explorer.axis.release();
-                self.explorer.axis.window = Some(if self.burst.is_some() { 5.0 } else { state.interval.as_secs_f64() * 60.0 });
+                self.explorer.axis.window =
+                    Some(if self.burst.is_some() { 5.0 } else { state.interval.as_secs_f64() * 60.0 });
             }
             _ => match self.explorer.act(action, feed.extent(state), feed.timeline.marks()) {
                 Some(by) if self.explorer.view == View::Counters => {
                     let name = state.port().map(|port| port.id.to_string()).unwrap_or_default();
-                    let (list, items) = (&mut self.explorer.list, self.counters.items(&name, state.now.as_secs_f64()));
+                    let (list, items) =
+                        (&mut self.explorer.list, self.counters.items(&name, state.now.as_secs_f64()));
                     list.chosen = list.neighbour(&list.arrange(items.unwrap_or_default()), by);
                 }
                 by => state.move_port(by.unwrap_or(0)),
@@ -182,14 +201,21 @@ impl Pane for Live {
     }
 
     fn answered(&mut self, state: &mut State, text: &str) -> anyhow::Result<()> {
-        let (Some(feed), Some(port)) = (&mut self.feed, state.port().map(|port| port.id.clone())) else { return Ok(()) };
+        let (Some(feed), Some(port)) = (&mut self.feed, state.port().map(|port| port.id.clone())) else {
+            return Ok(());
+        };
         match self.question {
             Question::Search => self.explorer.search(text),
             Question::Note(_) if text.is_empty() => {}
             Question::Note(at) => feed.mark(at, MarkKind::Note, None, text),
             Question::Probe => {
                 let peer = probe::peer(text);
-                feed.mark(state.now, MarkKind::Load, Some(port.to_string()), format!("latency probe, {peer}"));
+                feed.mark(
+                    state.now,
+                    MarkKind::Load,
+                    Some(port.to_string()),
+                    format!("latency probe, {peer}"),
+                );
                 (self.probe, self.explorer.view, self.explorer.turn) = (Some(port.clone()), View::Port, 0);
                 state.run(Job::Observe(observe::Job::Probe(port, peer)));
             }

@@ -48,12 +48,19 @@ pub const OTHERS: [Subject; 8] = [
         title: "ECN",
         signals: &[(Signal::EcnMarks, "marks"), (Signal::CnpsSent, "CNP out"), (Signal::CnpsHandled, "in")],
     },
-    Subject { title: "loss", signals: &[(Signal::Retransmits, "retransmits"), (Signal::Discards, "discards")] },
+    Subject {
+        title: "loss",
+        signals: &[(Signal::Retransmits, "retransmits"), (Signal::Discards, "discards")],
+    },
     Subject { title: "temperature", signals: &[(Signal::ChipHeat, "chip"), (Signal::ModuleHeat, "module")] },
     Subject { title: "link", signals: &[(Signal::LinkErrors, "errors"), (Signal::Flaps, "flaps")] },
     Subject {
         title: "PCIe",
-        signals: &[(Signal::PcieCorrected, "corrected"), (Signal::PcieUncorrected, "not"), (Signal::PcieRetrains, "retrains")],
+        signals: &[
+            (Signal::PcieCorrected, "corrected"),
+            (Signal::PcieUncorrected, "not"),
+            (Signal::PcieRetrains, "retrains"),
+        ],
     },
     Subject { title: "FEC", signals: &[(Signal::FecCorrected, "corrected bits")] },
 ];
@@ -89,7 +96,9 @@ impl<'a> Sight<'a> {
     }
 
     pub fn trace(&self, track: &Track, signal: Signal) -> Option<&'a Trace> {
-        self.finer.and_then(|finer| finer.trace(&track.name, signal)).or(self.timeline.trace(&track.name, signal))
+        self.finer
+            .and_then(|finer| finer.trace(&track.name, signal))
+            .or(self.timeline.trace(&track.name, signal))
     }
 
     pub fn knows(&self, track: &Track, subject: Subject) -> bool {
@@ -139,7 +148,11 @@ impl<'a> Sight<'a> {
     pub fn caption(&self) -> String {
         match self.axis.cursor {
             Some(at) => format!("At {}, {} in view", self.clock(at), self.length()),
-            None if self.axis.is_held() => format!("Paused at {}, {} in view", self.clock(self.axis.range(self.extent)[1]), self.length()),
+            None if self.axis.is_held() => format!(
+                "Paused at {}, {} in view",
+                self.clock(self.axis.range(self.extent)[1]),
+                self.length()
+            ),
             None if self.recorded => format!("At {}, {} in view", self.clock(self.extent.now), self.length()),
             None => format!("Now, {} in view", self.length()),
         }
@@ -156,7 +169,9 @@ impl<'a> Sight<'a> {
         let reach = ((until - from) / 120.0).max(self.extent.step / 2.0);
         let mut marks = self.timeline.marks().iter();
         match self.axis.cursor {
-            Some(at) => marks.filter(|mark| (mark.at.as_secs_f64() - at).abs() <= reach).max_by_key(|mark| mark.kind),
+            Some(at) => {
+                marks.filter(|mark| (mark.at.as_secs_f64() - at).abs() <= reach).max_by_key(|mark| mark.kind)
+            }
             None => marks.rfind(|mark| (from..=until + reach).contains(&mark.at.as_secs_f64())),
         }
     }
@@ -172,10 +187,17 @@ impl<'a> Sight<'a> {
         let first = subject.signals[0].0;
         let remark = match first {
             Signal::PacketsSent if track.software && area.width > 56 => " (loopback shows only here)",
-            Signal::Sent if self.finer.is_some_and(|finer| finer.step() < 0.1 && finer.trace(&track.name, first).is_some()) => " at 100 Hz",
+            Signal::Sent
+                if self
+                    .finer
+                    .is_some_and(|finer| finer.step() < 0.1 && finer.trace(&track.name, first).is_some()) =>
+            {
+                " at 100 Hz"
+            }
             _ => "",
         };
-        let mut chart = self.chart(format!("{} {}{remark}", track.name, subject.title), first.unit(), lines, area.width);
+        let mut chart =
+            self.chart(format!("{} {}{remark}", track.name, subject.title), first.unit(), lines, area.width);
         chart.ceiling = track.line_rate.map(|rate| rate.0).filter(|_| first == Signal::Sent);
         if chart.series.is_empty() {
             chart.if_empty = match &track.silent {
@@ -188,16 +210,30 @@ impl<'a> Sight<'a> {
         self.draw(&chart, track, area, buffer);
     }
 
-    pub fn chart<'t>(&self, title: String, unit: Unit, lines: impl Iterator<Item = (&'t str, Role, &'t Trace)>, width: u16) -> LineChart {
+    pub fn chart<'t>(
+        &self,
+        title: String,
+        unit: Unit,
+        lines: impl Iterator<Item = (&'t str, Role, &'t Trace)>,
+        width: u16,
+    ) -> LineChart {
         let range @ [from, until] = self.axis.range(self.extent);
         let series = lines.map(|(name, role, trace)| {
             let mut points: Vec<(f64, Option<f64>)> = Vec::new();
             for range in trace.between(from, until, usize::from(width.saturating_sub(11)) * 2) {
                 // The nearer end first, so that the line does not cross itself.
                 let last = points.last().and_then(|point| point.1).unwrap_or(range.min);
-                let ends = if last > f64::midpoint(range.min, range.max) { [range.max, range.min] } else { [range.min, range.max] };
+                let ends = if last > f64::midpoint(range.min, range.max) {
+                    [range.max, range.min]
+                } else {
+                    [range.min, range.max]
+                };
                 points.extend(range.after_gap.then_some((range.at, None)));
-                points.extend(ends.map(|value| (range.at, Some(value))).into_iter().take(1 + usize::from(range.max > range.min)));
+                points.extend(
+                    ends.map(|value| (range.at, Some(value)))
+                        .into_iter()
+                        .take(1 + usize::from(range.max > range.min)),
+                );
             }
             let legend = self.words(trace, unit).map_or(name.to_owned(), |words| format!("{name} {words}"));
             Series { legend, role, points }
@@ -207,7 +243,11 @@ impl<'a> Sight<'a> {
             title,
             series: series.collect(),
             x_range: range,
-            x_labels: if is_live { [format!("{} ago", self.length()), "now".into()] } else { range.map(|at| self.clock(at)) },
+            x_labels: if is_live {
+                [format!("{} ago", self.length()), "now".into()]
+            } else {
+                range.map(|at| self.clock(at))
+            },
             ceiling: None,
             y_label: if unit == Unit::Micros { |micros| format!("{}µs", short(micros)) } else { short },
             if_empty: "No samples in this time.".into(),
@@ -216,11 +256,18 @@ impl<'a> Sight<'a> {
 
     pub fn draw(&self, chart: &LineChart, track: &Track, area: Rect, buffer: &mut Buffer) {
         let points = chart.series.first().map_or(&[][..], |series| &series.points);
-        let gaps = points.iter().skip(1).filter(|point| point.1.is_none()).map(|point| (point.0, '░', Role::Warning));
+        let gaps = points
+            .iter()
+            .skip(1)
+            .filter(|point| point.1.is_none())
+            .map(|point| (point.0, '░', Role::Warning));
         let mut marks: Vec<_> = self.marks(track).collect();
         marks.sort_by_key(|mark| mark.kind);
-        let place = |mark: &Mark| (mark.at.as_secs_f64().min(self.extent.now), glyph(mark.kind).0, glyph(mark.kind).1);
-        let ruler = Ruler { marks: gaps.chain(marks.into_iter().map(place)).collect(), cursor: self.axis.cursor };
+        let place = |mark: &Mark| {
+            (mark.at.as_secs_f64().min(self.extent.now), glyph(mark.kind).0, glyph(mark.kind).1)
+        };
+        let ruler =
+            Ruler { marks: gaps.chain(marks.into_iter().map(place)).collect(), cursor: self.axis.cursor };
         chart.draw_with(Some(&ruler), self.scene.look, area, buffer);
     }
 }

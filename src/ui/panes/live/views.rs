@@ -40,9 +40,24 @@ const COLUMNS: [(Signal, &str); 15] = [
 ];
 
 const HEALTH: [[(Signal, &str); 4]; 3] = [
-    [(Signal::PausesIn, "pauses in"), (Signal::PausesOut, "pauses out"), (Signal::EcnMarks, "ECN marks"), (Signal::CnpsSent, "CNPs")],
-    [(Signal::Retransmits, "retransmit"), (Signal::Discards, "discards"), (Signal::FecCorrected, "FEC fixes"), (Signal::ChipHeat, "chip")],
-    [(Signal::LinkErrors, "link error"), (Signal::Flaps, "flaps"), (Signal::PcieCorrected, "PCIe error"), (Signal::ModuleHeat, "module")],
+    [
+        (Signal::PausesIn, "pauses in"),
+        (Signal::PausesOut, "pauses out"),
+        (Signal::EcnMarks, "ECN marks"),
+        (Signal::CnpsSent, "CNPs"),
+    ],
+    [
+        (Signal::Retransmits, "retransmit"),
+        (Signal::Discards, "discards"),
+        (Signal::FecCorrected, "FEC fixes"),
+        (Signal::ChipHeat, "chip"),
+    ],
+    [
+        (Signal::LinkErrors, "link error"),
+        (Signal::Flaps, "flaps"),
+        (Signal::PcieCorrected, "PCIe error"),
+        (Signal::ModuleHeat, "module"),
+    ],
 ];
 
 /// What the view of one port needs besides the timeline.
@@ -63,12 +78,17 @@ fn grid(area: Rect, columns: u16, rows: u16) -> Vec<Rect> {
 impl<'a> Sight<'a> {
     fn load(&self, track: &Track) -> Line<'static> {
         let look = self.scene.look;
-        let busier = [Signal::Sent, Signal::Received].into_iter().filter_map(|s| self.most(track, s)).reduce(f64::max);
+        let busier =
+            [Signal::Sent, Signal::Received].into_iter().filter_map(|s| self.most(track, s)).reduce(f64::max);
         match busier {
             _ if self.most(track, Signal::Up) == Some(0.0) => look.span(Role::Warning, "down"),
             Some(rate) => {
-                let gauge = track.line_rate.map(|line| format!("{} ", level(rate / line.0))).unwrap_or_default();
-                look.span(if rate > 0.0 { Role::Sent } else { Role::Dim }, format!("{gauge}{:4}", short(rate)))
+                let gauge =
+                    track.line_rate.map(|line| format!("{} ", level(rate / line.0))).unwrap_or_default();
+                look.span(
+                    if rate > 0.0 { Role::Sent } else { Role::Dim },
+                    format!("{gauge}{:4}", short(rate)),
+                )
             }
             None => look.span(Role::Dim, if track.silent.is_some() { "n/a" } else { "…" }),
         }
@@ -77,24 +97,38 @@ impl<'a> Sight<'a> {
 
     fn draw_table(&self, columns: &[(Signal, &'a str)], panel: Panel, area: Rect, buffer: &mut Buffer) {
         let look = self.scene.look;
-        let headings: Vec<_> = ["port", "load"].into_iter().chain(columns.iter().map(|column| column.1)).collect();
+        let headings: Vec<_> =
+            ["port", "load"].into_iter().chain(columns.iter().map(|column| column.1)).collect();
         let row = |track: &Track| {
             // Padded, so that columns do not jump as the figures change.
             let cells = columns.iter().map(|&(signal, _)| {
-                let (cell, width) = (self.cell(track, signal), if signal <= Signal::PacketsReceived { 9 } else { 7 });
+                let (cell, width) =
+                    (self.cell(track, signal), if signal <= Signal::PacketsReceived { 9 } else { 7 });
                 let width = if signal >= Signal::ChipHeat { 4 } else { width };
                 Line::from(Span::styled(format!("{:width$}", cell.content), cell.style))
             });
-            [look.span(Role::Nic, track.name.clone()).into(), self.load(track)].into_iter().chain(cells).collect()
+            [look.span(Role::Nic, track.name.clone()).into(), self.load(track)]
+                .into_iter()
+                .chain(cells)
+                .collect()
         };
-        let table = Table { headings: &headings, rows: self.tracks.iter().map(row).collect(), cursor: Some(self.selected) };
+        let table = Table {
+            headings: &headings,
+            rows: self.tracks.iter().map(row).collect(),
+            cursor: Some(self.selected),
+        };
         table.draw(look, panel, area, buffer);
     }
 
     fn mark_line(&self, mark: &Mark) -> Line<'static> {
         let (look, (glyph, role)) = (self.scene.look, glyph(mark.kind));
         let time = format!(" {} ", self.clock(mark.at.as_secs_f64()));
-        vec![look.span(role, glyph.to_string()), look.span(Role::Dim, time), look.span(Role::Text, mark.words())].into()
+        vec![
+            look.span(role, glyph.to_string()),
+            look.span(Role::Dim, time),
+            look.span(Role::Text, mark.words()),
+        ]
+        .into()
     }
 
     /// The latest marks up to the cursor.
@@ -105,7 +139,12 @@ impl<'a> Sight<'a> {
         let earlier = self.timeline.marks().iter().rev().filter(|mark| mark.at.as_secs_f64() <= until);
         let lines: Vec<_> = earlier.take(inside.height.into()).map(|mark| self.mark_line(mark)).collect();
         if lines.is_empty() {
-            prose::draw(look, &[(Role::Dim, "▲ load   ■ change   ◆ note   ✗ fault   ░ gap\nNone yet.".into())], inside, buffer);
+            prose::draw(
+                look,
+                &[(Role::Dim, "▲ load   ■ change   ◆ note   ✗ fault   ░ gap\nNone yet.".into())],
+                inside,
+                buffer,
+            );
         }
         for (line, row) in lines.into_iter().zip(inside.rows()) {
             let is_cut = line.width() > row.width.into();
@@ -132,14 +171,25 @@ impl<'a> Sight<'a> {
     fn draw_health(&self, track: &Track, area: Rect, buffer: &mut Buffer) {
         let look = self.scene.look;
         let mark = self.mark_in_focus().map(|mark| self.mark_line(mark)).unwrap_or_default();
-        let panel = Panel::new(look, &self.caption()).border(if self.axis.is_held() { Role::Accent } else { Role::Border });
+        let panel = Panel::new(look, &self.caption()).border(if self.axis.is_held() {
+            Role::Accent
+        } else {
+            Role::Border
+        });
         let inside = panel.draw(area, buffer);
-        let foot = Rect { y: area.bottom() - 1, height: 1, width: inside.width.min(mark.width() as u16 + 1), ..inside };
+        let foot = Rect {
+            y: area.bottom() - 1,
+            height: 1,
+            width: inside.width.min(mark.width() as u16 + 1),
+            ..inside
+        };
         Paragraph::new(" ".repeat(foot.width.into())).render(foot, buffer);
         mark.render(foot, buffer);
         let widths = [20, 20, 20, 14].map(Constraint::Fill);
         for (line, signals) in inside.rows().zip(HEALTH) {
-            for (index, (cell, (signal, name))) in Layout::horizontal(widths).split(line).iter().zip(signals).enumerate() {
+            for (index, (cell, (signal, name))) in
+                Layout::horizontal(widths).split(line).iter().zip(signals).enumerate()
+            {
                 let name = format!("{name:0$}", if index == 3 { 7 } else { 11 });
                 Line::from(vec![look.span(Role::Dim, name), self.cell(track, signal)]).render(*cell, buffer);
             }
@@ -163,7 +213,8 @@ impl<'a> Sight<'a> {
         let (look, Some(track)) = (self.scene.look, self.track()) else { return };
         let table_height = self.tracks.len().min(999) as u16 + 3;
         let (first, others, users) = if area.width >= WIDE && area.height >= 32 {
-            let [table, rest] = Layout::vertical([table_height.min(area.height / 3).into(), Constraint::Fill(1)]).areas(area);
+            let [table, rest] =
+                Layout::vertical([table_height.min(area.height / 3).into(), Constraint::Fill(1)]).areas(area);
             self.draw_table(&COLUMNS, self.timed_panel(table.width), table, buffer);
             let mut cells = grid(rest, 3, (rest.height / 10).clamp(2, 4));
             let corner = cells.pop().unwrap_or_default();
@@ -173,9 +224,14 @@ impl<'a> Sight<'a> {
             (cells[0].union(cells[1]), cells.split_off(2), users)
         } else {
             let [top, health] = Layout::vertical([Constraint::Fill(1), 5.into()]).areas(area);
-            let longest = self.tracks.iter().map(|track| track.name.len()).max().unwrap_or(0).clamp(6, 16) as u16;
+            let longest =
+                self.tracks.iter().map(|track| track.name.len()).max().unwrap_or(0).clamp(6, 16) as u16;
             let [side, charts] = Layout::horizontal([(longest + 13).into(), Constraint::Fill(1)]).areas(top);
-            let room = if extras.users.is_some() { table_height.min(side.height.saturating_sub(5)) } else { side.height };
+            let room = if extras.users.is_some() {
+                table_height.min(side.height.saturating_sub(5))
+            } else {
+                side.height
+            };
             let [list, users] = Layout::vertical([room.into(), Constraint::Fill(1)]).areas(side);
             self.draw_table(&[], Panel::new(look, "Ports"), list, buffer);
             self.draw_health(track, health, buffer);
@@ -193,7 +249,8 @@ impl<'a> Sight<'a> {
 
     pub fn draw_all(&self, area: Rect, buffer: &mut Buffer) {
         let count = self.tracks.len().min(999) as u16;
-        let [table, rest] = Layout::vertical([(count + 3).min(area.height * 3 / 5).into(), Constraint::Fill(1)]).areas(area);
+        let [table, rest] =
+            Layout::vertical([(count + 3).min(area.height * 3 / 5).into(), Constraint::Fill(1)]).areas(area);
         let columns = if area.width < 100 { &COLUMNS[..6] } else { &COLUMNS };
         self.draw_table(columns, self.timed_panel(table.width), table, buffer);
         let across = (area.width / 52).clamp(1, count.max(1));
@@ -202,7 +259,8 @@ impl<'a> Sight<'a> {
             return self.draw_strips(rest, buffer);
         }
         let (cells, across) = (grid(rest, across, down), usize::from(across));
-        let first = scroll_to(self.selected / across, self.tracks.len().div_ceil(across), down.into()) * across;
+        let first =
+            scroll_to(self.selected / across, self.tracks.len().div_ceil(across), down.into()) * across;
         let mut cells = cells.into_iter();
         for (track, cell) in self.tracks[first..].iter().zip(cells.by_ref()) {
             self.draw_subject(track, BANDWIDTH, cell, buffer);
@@ -217,7 +275,8 @@ impl<'a> Sight<'a> {
         let look = self.scene.look;
         let inside = Panel::new(look, "Least bandwidth out, against line rate").draw(area, buffer);
         let name_width = self.tracks.iter().map(|track| track.name.len()).max().unwrap_or(0).min(16) + 1;
-        let (width, [from, until]) = (usize::from(inside.width).saturating_sub(name_width).max(1), self.axis.range(self.extent));
+        let (width, [from, until]) =
+            (usize::from(inside.width).saturating_sub(name_width).max(1), self.axis.range(self.extent));
         let first = scroll_to(self.selected, self.tracks.len(), inside.height.into());
         let slice = (until - from) / width as f64;
         for (track, row) in self.tracks[first..].iter().zip(inside.rows()) {
@@ -228,8 +287,14 @@ impl<'a> Sight<'a> {
                 spans.extend((0..width).map(|column| {
                     let start = from + slice * column as f64;
                     let is_cursor = self.axis.cursor.is_some_and(|at| (start..start + slice).contains(&at));
-                    let glyph = trace.between(start, start + slice, 1).first().map_or(' ', |range| level(range.min / top));
-                    look.span(if is_cursor { Role::Key } else { Role::Sent }, if is_cursor { '┊' } else { glyph }.to_string())
+                    let glyph = trace
+                        .between(start, start + slice, 1)
+                        .first()
+                        .map_or(' ', |range| level(range.min / top));
+                    look.span(
+                        if is_cursor { Role::Key } else { Role::Sent },
+                        if is_cursor { '┊' } else { glyph }.to_string(),
+                    )
                 }));
             }
             Line::from(spans).render(row, buffer);

@@ -1,3 +1,59 @@
-use super::Family;
+//! NCCL and the tools around it: the right environment, a running job's, and what their output tells.
 
-pub const FAMILIES: &[Family] = &[];
+pub mod advice;
+pub mod job;
+pub mod output;
+mod selector;
+#[cfg(test)]
+mod tests;
+
+use super::{
+    Family,
+    finding::{Finding, Fix, Rule, Severity},
+};
+
+macro_rules! rules {
+    ($($name:ident $id:literal $title:literal $why:literal;)*) => {
+        $(const $name: Rule = Rule { id: $id, title: $title, why: $why };)*
+
+        /// These rules judge a job or a file, so a check of the node alone only lists them.
+        pub const FAMILIES: &[Family] = &[Family { rules: &[$(&$name),*], begin: |_| Box::new(|_, _| ()) }];
+    };
+}
+
+rules! {
+    SOCKET_FALLBACK "nccl.socket-fallback" "NCCL sends over TCP"
+        "When it finds no RDMA device, NCCL carries on over sockets. The job works, many times slower.";
+    NO_GPUDIRECT "nccl.no-gpudirect" "NCCL copies through host memory"
+        "Without GPUDirect, every message is staged in host memory and crosses the CPU's PCIe links twice.";
+    COMPLETION "nccl.completion-error" "an RDMA request of NCCL failed"
+        "The first failed request ends its connection, and with it the job. Later errors are its echo.";
+    DEVICES "nccl.hca" "the job uses other ports than the rails"
+        "A rail that is left out is bandwidth lost. A slower port that is let in can hold up every rank.";
+    GID_INDEX "nccl.gid-index" "the job's GID index does not fit"
+        "The index chooses the RoCE version and the source address, and it differs between ports and hosts.";
+    TRAFFIC_CLASS "nccl.traffic-class" "the job's packets miss the RoCE priority"
+        "NCCL does not take rdma_cm's default ToS. Without NCCL_IB_TC its packets carry DSCP 0.";
+    INTERFACE "nccl.interface" "the job names no interface that exists"
+        "Ranks find each other over NCCL_SOCKET_IFNAME before they use RDMA.";
+    MEMLOCK "nccl.memlock" "the job may lock too little memory"
+        "RDMA pins every buffer. A job inherits its limit from whatever started it, and not from a login.";
+    BUS_BANDWIDTH "nccl.bus-bandwidth" "a collective is far below the rails"
+        "With large messages, a ring's bus bandwidth approaches the sum of a node's rails.";
+    WRONG_VALUES "nccl.wrong-values" "a collective gave wrong results"
+        "nccl-tests compares what arrives with what should. Any difference is corrupted data.";
+    PERFTEST_SLOW "perftest.below-ceiling" "perftest is below the link's goodput"
+        "With large messages a healthy link carries nearly all of the payload that its headers leave room for.";
+    PERFTEST_FAILED "perftest.failed" "a perftest run failed"
+        "The rows before the error were measured; the rest of the run was not.";
+}
+
+/// None of these findings is mended by a setting of the node.
+fn finding(
+    rule: &'static Rule,
+    severity: Severity,
+    target: &str,
+    [seen, expected, fix]: [String; 3],
+) -> Finding {
+    Finding { rule, severity, target: target.to_owned(), seen, expected, fix: Fix::Manual(fix) }
+}

@@ -40,7 +40,7 @@ pub fn run(workspace: &Workspace, args: &Args) -> anyhow::Result<Report> {
         let mut meters: Vec<_> = chosen.iter().map(|port| Meter::new(host, port)).collect();
         let mut sample = || meters.iter_mut().map(|meter| Some(meter.sample(host))).collect::<Vec<_>>();
         sample();
-        std::thread::sleep(span);
+        host.pause(span);
         traffic = sample();
         headings.extend(["sent", "received", "packets out", "packets in"]);
     }
@@ -88,7 +88,7 @@ fn port_json(port: &Port, traffic: Option<&Traffic>) -> Value {
             ("received_pps", traffic.packets_received.map(|rate| json!(rate))),
         ]);
     }
-    let mut object = json!({ "name": port.id.device, "port": port.id.port, "pci": port.id.pci, "software": port.software });
+    let mut object = json!({ "name": port.id.device, "port": port.id.port, "pci": port.id.pci, "software": port.software, "role": port.role });
     let mut unknown = json!({});
     for (name, fact) in facts {
         object[name] = fact.unwrap_or_else(|reason| {

@@ -83,6 +83,8 @@ struct Nic {
     port_on_card: u8,
     numa: u16,
     firmware: String,
+    /// The share of the job's traffic that its PCIe link lets through.
+    pcie_share: f64,
 }
 
 pub struct Demo {

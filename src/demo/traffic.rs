@@ -43,7 +43,7 @@ fn job_bytes(nic: &Nic, direction: Direction, seconds: f64) -> f64 {
     let waves = WAVES
         .iter()
         .map(|(amplitude, period)| amplitude * period / TAU * (seconds * TAU / period + phase).sin());
-    (MEAN * seconds + waves.sum::<f64>()) * nic.rate.0 / 8.0
+    (MEAN * seconds + waves.sum::<f64>()) * nic.pcie_share * nic.rate.0 / 8.0
 }
 
 fn burst(demo: &Demo, nic: &Nic) -> io::Result<Burst> {

@@ -1,6 +1,7 @@
 //! Typed facts about a node, read through the door. Parsers live beside their facts.
 
 pub mod absence;
+pub mod branches;
 mod cards;
 pub mod firmware;
 pub mod gids;
@@ -8,6 +9,7 @@ mod gpus;
 pub mod kernel_log;
 pub mod link;
 pub mod login;
+pub mod nccl_xml;
 pub mod netdev;
 pub mod numa;
 pub mod pci;
@@ -15,6 +17,7 @@ pub mod platform;
 pub mod port;
 pub mod qos;
 pub mod roles;
+pub mod route;
 pub mod topology;
 pub mod tuning;
 pub mod users;
@@ -35,6 +38,8 @@ pub struct Node {
     pub cards: cards::Cards,
     /// Empty until [`Node::identify_gpus`] has run.
     pub gpu_identities: Vec<crate::host::probe::GpuIdentity>,
+    /// What else limits this view of it.
+    pub notes: Vec<String>,
 }
 
 impl Node {
@@ -48,6 +53,7 @@ impl Node {
             platform: platform::Platform::read(host, &pci),
             cards: cards::Cards::read(host, &pci, &ports),
             gpu_identities: Vec::new(),
+            notes: Vec::new(),
             pci,
             ports,
             absence,
@@ -80,13 +86,26 @@ impl Node {
         is_representor || self.function_of(port).is_some_and(|function| function.physical.is_some())
     }
 
+    /// Guests' ports are left out of lists, unless they have been given work here.
+    pub fn is_folded(&self, port: &port::Port) -> bool {
+        !port.role.carries_rdma() && self.is_guest_port(port)
+    }
+
+    pub fn virtual_functions_of(
+        &self,
+        parent: crate::model::pci::PciAddress,
+    ) -> &[crate::model::pci::PciAddress] {
+        self.pci.virtual_functions.get(&parent).map_or(&[], Vec::as_slice)
+    }
+
     /// What could not be seen, to be said before anything else.
     pub fn blind_spots(&self) -> Vec<String> {
-        let ports = self.ports.iter().filter_map(port::Port::blind_spot);
+        let ports = self.ports.iter().filter(|port| !self.is_folded(port)).filter_map(port::Port::blind_spot);
         self.pci
             .unreadable
             .iter()
             .map(|reason| format!("the PCI tree is unknown: {reason}"))
+            .chain(self.notes.iter().cloned())
             .chain(ports)
             .collect()
     }

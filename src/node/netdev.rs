@@ -62,8 +62,8 @@ pub fn bond_members(host: &Host, netdev: &str) -> Vec<PciAddress> {
 }
 
 /// The devices of the main table's IPv4 default route with the best metric, and those below them.
-pub fn default_routes(host: &Host) -> Vec<String> {
-    let table = host.text("/proc/net/route").unwrap_or_default();
+pub fn default_routes(host: &Host) -> Reading<Vec<String>> {
+    let table = host.text("/proc/net/route")?;
     let defaults: Vec<(u32, &str)> = table
         .lines()
         .filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -75,5 +75,5 @@ pub fn default_routes(host: &Host) -> Vec<String> {
         .collect();
     let best = defaults.iter().map(|(metric, _)| *metric).min();
     let names = defaults.into_iter().filter(|(metric, _)| Some(*metric) == best);
-    names.flat_map(|(_, name)| [vec![name.to_owned()], below(host, name)].concat()).collect()
+    Ok(names.flat_map(|(_, name)| [vec![name.to_owned()], below(host, name)].concat()).collect())
 }

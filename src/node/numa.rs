@@ -32,3 +32,10 @@ pub fn read(host: &Host) -> Vec<NumaNode> {
     nodes.sort_by_key(|node| node.id);
     nodes
 }
+
+/// The processor package that a node is part of. One package can be split into several nodes.
+pub fn socket(host: &Host, nodes: &[NumaNode], id: NumaId) -> Option<u32> {
+    let cpus = nodes.iter().find(|node| node.id == id)?.cpus.as_ref().ok()?;
+    let first: u32 = cpus.split(['-', ',']).next()?.parse().ok()?;
+    host.parse(&format!("/sys/devices/system/cpu/cpu{first}/topology/physical_package_id")).ok()
+}

@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn of(class: u32, vendor: u16, device: u16) -> Self {
+    pub(super) fn of(class: u32, vendor: u16, device: u16) -> Self {
         match (class >> 8, vendor) {
             (_, MELLANOX) if device == 0x2100 => Self::DataDirect,
             (0x0604, _) => Self::Bridge,
@@ -134,6 +134,7 @@ impl Function {
             (NVIDIA, 0x31c2) => "GB300",
             (BROADCOM, 0xc010) => "PEX880xx",
             (BROADCOM, 0xc030) => "PEX890xx",
+            (0 | u16::MAX, _) => "unknown model",
             (vendor, device) => return format!("{vendor:04x}:{device:04x}"),
         };
         name.to_owned()
@@ -159,19 +160,28 @@ pub fn dir(address: PciAddress) -> String {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PciTree {
     pub functions: BTreeMap<PciAddress, Function>,
+    /// By parent.
+    pub virtual_functions: BTreeMap<PciAddress, Vec<PciAddress>>,
     pub unreadable: Option<Reason>,
 }
 
 impl PciTree {
     pub fn read(host: &Host) -> Self {
         let names = host.list("/sys/bus/pci/devices");
-        let functions = names
+        let functions: BTreeMap<_, Function> = names
             .iter()
             .flatten()
             .filter_map(|name| Function::read(host, &host.resolve(&dir(name.parse().ok()?)).ok()?))
             .map(|function| (function.address, function))
             .collect();
-        Self { functions, unreadable: names.err() }
+        let mut virtual_functions = BTreeMap::<_, Vec<_>>::new();
+        for function in functions.values() {
+            function
+                .physical
+                .into_iter()
+                .for_each(|parent| virtual_functions.entry(parent).or_default().push(function.address));
+        }
+        Self { functions, virtual_functions, unreadable: names.err() }
     }
 
     pub fn get(&self, address: PciAddress) -> Option<&Function> {

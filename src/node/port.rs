@@ -104,6 +104,8 @@ pub struct Port {
     pub chip_guid: Option<String>,
     pub driver: Reading<String>,
     pub firmware: Reading<String>,
+    /// The PSID, which tells apart boards that have the same chip.
+    pub board: Option<String>,
     pub netdev: Reading<String>,
     pub numa: Reading<NumaId>,
     pub layer: Reading<LinkLayer>,
@@ -117,6 +119,29 @@ pub struct Port {
 }
 
 impl Port {
+    /// A compute port of which only the name is known.
+    pub(super) fn unknown(id: PortId, why: &Reason) -> Self {
+        Self {
+            id,
+            software: false,
+            role: PortRole::Compute,
+            guess: (PortRole::Compute, "nothing more is known of it"),
+            bond: Vec::new(),
+            chip_guid: None,
+            driver: Err(why.clone()),
+            firmware: Err(why.clone()),
+            board: None,
+            netdev: Err(why.clone()),
+            numa: Err(why.clone()),
+            layer: Err(why.clone()),
+            state: Err(why.clone()),
+            rate: Err(why.clone()),
+            mtu: Err(why.clone()),
+            gid: Err(why.clone()),
+            off_limits: None,
+        }
+    }
+
     pub fn is_active(&self) -> bool {
         self.state == Ok(PortState::Active)
     }
@@ -190,6 +215,7 @@ impl Port {
                 .filter(|guid| guid.contains(|digit| !matches!(digit, '0' | ':'))),
             driver: host.link_name(&format!("{device_dir}/device/driver")),
             firmware: host.text(&format!("{device_dir}/fw_ver")),
+            board: host.text(&format!("{device_dir}/board_id")).ok(),
             numa: function
                 .map_or_else(|| Err(Reason::unsupported("no PCI device")), |found| found.numa.clone()),
             off_limits: function

@@ -39,11 +39,24 @@ impl fmt::Display for PortRole {
     }
 }
 
+impl Port {
+    /// Why it has its role.
+    pub fn role_basis(&self) -> String {
+        let (guess, why) = self.guess;
+        if self.role == guess { why.to_owned() } else { format!("chosen; the guess was {guess}") }
+    }
+}
+
 /// A role, and what suggests it.
 pub type Guess = (PortRole, &'static str);
 
 /// Ports of one model on one kind of fabric. The kind with the most bandwidth does the computing.
-type Model = (Option<u16>, bool);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Model<'a> {
+    infiniband: bool,
+    device: Option<u16>,
+    board: Option<&'a str>,
+}
 
 /// Below this, a port beside faster ones is taken for management and not for storage.
 const STORAGE_GBPS: f64 = 50.0;
@@ -60,7 +73,14 @@ pub(super) fn guess_all(host: &Host, node: &mut Node) {
     let main = main.map(|(model, _)| model);
     let of_main = own.iter().filter(|port| Some(model(node, port)) == main);
     let fastest = of_main.map(|port| gbps(port)).fold(0.0, f64::max);
-    let evidence = Evidence { host, node, own, main, fastest, gateways: netdev::default_routes(host) };
+    let evidence = Evidence {
+        host,
+        node,
+        own,
+        main,
+        fastest,
+        gateways: netdev::default_routes(host).unwrap_or_default(),
+    };
     let guesses: Vec<_> = node.ports.iter().map(|port| evidence.guess(port)).collect();
     for (port, guess) in node.ports.iter_mut().zip(guesses) {
         (port.role, port.guess) = (guess.0, guess);
@@ -71,7 +91,7 @@ struct Evidence<'a> {
     host: &'a Host,
     node: &'a Node,
     own: Vec<&'a Port>,
-    main: Option<Model>,
+    main: Option<Model<'a>>,
     fastest: f64,
     gateways: Vec<String>,
 }
@@ -84,7 +104,11 @@ impl Evidence<'_> {
         if self.node.is_guest_port(port) {
             return (PortRole::HandsOff, "it is a virtual function or its representor");
         }
-        let is_main = self.main.is_none_or(|main| main == model(self.node, port));
+        let own = model(self.node, port);
+        // A spare part may be another model, but it joins the same fabric at the same rate.
+        let is_main = self.main.is_none_or(|main| {
+            main == own || (main.infiniband == own.infiniband && gbps(port) >= self.fastest)
+        });
         if port.state == Ok(PortState::Down) {
             return match self.sign_of_use(port) {
                 Some(sign) => (if is_main { PortRole::Compute } else { PortRole::Storage }, sign),
@@ -108,9 +132,11 @@ impl Evidence<'_> {
 
     /// What tells a rail that has failed from a port that was never cabled.
     fn sign_of_use(&self, port: &Port) -> Option<&'static str> {
-        let place = |port: &Port| (model(self.node, port), port.id.pci.map(|pci| pci.function), port.id.port);
+        let place = |port: &Port| (port.id.pci.map(|pci| pci.function), port.id.port);
+        let is_peer =
+            |other: &Port| model(self.node, other) == model(self.node, port) && place(other) == place(port);
         let is_up = |port: &&&Port| port.state != Ok(PortState::Down);
-        let peers: Vec<_> = self.own.iter().filter(|other| place(other) == place(port)).collect();
+        let peers: Vec<_> = self.own.iter().filter(|other| is_peer(other)).collect();
         let was_up = |name: &String| {
             self.host.parse::<u64>(&format!("{}/carrier_up_count", netdev::dir(name))).is_ok_and(|n| n > 0)
         };
@@ -137,8 +163,12 @@ impl Evidence<'_> {
     }
 }
 
-fn model(node: &Node, port: &Port) -> Model {
-    (node.function_of(port).map(|function| function.device), port.layer == Ok(LinkLayer::InfiniBand))
+fn model<'a>(node: &Node, port: &'a Port) -> Model<'a> {
+    Model {
+        infiniband: port.layer == Ok(LinkLayer::InfiniBand),
+        device: node.function_of(port).map(|function| function.device),
+        board: port.board.as_deref(),
+    }
 }
 
 fn gbps(port: &Port) -> f64 {

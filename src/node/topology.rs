@@ -1,10 +1,9 @@
-//! The PCI tree as people think of it: root ports, switches and the devices that matter.
+//! How far apart GPUs and NICs are, and which belong together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Node,
-    numa::NumaId,
     pci::{Function, Kind, MELLANOX},
     roles::PortRole,
 };
@@ -37,10 +36,10 @@ pub fn classify(a: &Function, b: &Function) -> PathClass {
         if switches_below(a) + switches_below(b) == 0 { PathClass::Pix } else { PathClass::Pxb }
     } else if a.root == b.root {
         PathClass::Phb
-    } else if a.numa.as_ref().ok() == b.numa.as_ref().ok() {
-        PathClass::Node
-    } else {
+    } else if matches!((&a.numa, &b.numa), (Ok(one), Ok(other)) if one != other) {
         PathClass::Sys
+    } else {
+        PathClass::Node
     }
 }
 
@@ -53,22 +52,6 @@ fn shared_bridges(a: &Function, b: &Function) -> usize {
 pub fn bridges_between(a: &Function, b: &Function) -> Vec<PciAddress> {
     let shared = shared_bridges(a, b);
     a.bridges[shared..].iter().rev().chain(&b.bridges[shared..]).copied().collect()
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
-    RootPort,
-    Switch,
-    Device(Kind),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Branch {
-    pub address: PciAddress,
-    pub part: Part,
-    /// The link up to its parent.
-    pub link: Option<Link>,
-    pub children: Vec<Branch>,
 }
 
 impl Node {
@@ -88,6 +71,18 @@ impl Node {
         let gpu = self.gpu_index(address).map(|index| format!("GPU{index}"));
         gpu.or_else(|| self.port_on(address).map(|port| port.id.device.clone()))
             .unwrap_or_else(|| address.short())
+    }
+
+    /// From a label, a netdev or an address.
+    pub fn find_device(&self, word: &str) -> Option<&Function> {
+        let is_named = |name: &str| name.eq_ignore_ascii_case(word.trim());
+        let gpu = || self.gpus().map(|gpu| gpu.address).find(|&address| is_named(&self.label(address)));
+        let port = || {
+            self.ports
+                .iter()
+                .find(|port| is_named(&port.id.device) || port.netdev.as_deref().is_ok_and(is_named))
+        };
+        self.pci.get(word.trim().parse().ok().or_else(gpu).or_else(|| port()?.id.pci)?)
     }
 
     /// The function that a GPU's traffic enters a NIC through: its own, or its Data Direct one.
@@ -141,30 +136,6 @@ impl Node {
             }
         }
         pairs.into_values().collect()
-    }
-
-    /// The branches that lead to GPUs, RDMA NICs and NVMe drives, by NUMA node.
-    pub fn branches(&self) -> BTreeMap<Option<NumaId>, Vec<Branch>> {
-        let mut devices: Vec<_> =
-            self.gpus().chain(self.nics()).chain(self.pci.of_kind(Kind::Nvme)).collect();
-        devices.sort_by_key(|function| function.address);
-        let mut nodes = BTreeMap::<_, Vec<Branch>>::new();
-        for device in devices {
-            let root_port = device.bridges.first().map(|&address| (address, Part::RootPort));
-            let switches = device.bridges.iter().skip(1).step_by(2).map(|&address| (address, Part::Switch));
-            let mut level = nodes.entry(device.numa.clone().ok()).or_default();
-            for (address, part) in
-                root_port.into_iter().chain(switches).chain([(device.address, Part::Device(device.kind))])
-            {
-                let index = level.iter().position(|branch| branch.address == address).unwrap_or_else(|| {
-                    let link = self.pci.get(address).and_then(|function| function.link.clone().ok());
-                    level.push(Branch { address, part, link, children: Vec::new() });
-                    level.len() - 1
-                });
-                level = &mut level[index].children;
-            }
-        }
-        nodes
     }
 }
 

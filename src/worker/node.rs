@@ -1,17 +1,77 @@
-//! The node as its user sees it: discovered, with their exclude list applied.
+//! The node as its user sees it: discovered, with their roles and their exclude list applied.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::workspace::Workspace;
 use crate::{
     change::target,
-    model::reading::{Reason, ReasonKind},
-    node::Node,
+    host::Origin,
+    model::{
+        pci::PciAddress,
+        reading::{Reason, ReasonKind},
+    },
+    node::{
+        Node,
+        port::{Port, PortId},
+        roles::PortRole,
+    },
 };
+
+const ROLES_FILE: &str = "roles.json";
+/// Where a snapshot keeps the roles that were in force.
+pub(super) const SAVED_ROLES: &str = "/var/lib/rdmatune/roles.json";
+const ROLES_VERSION: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Roles {
+    version: u32,
+    #[serde(default)]
+    roles: Vec<Choice>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Choice {
+    /// Names can move at a reboot, so `device` counts only for a port without a function of its own.
+    pci: Option<PciAddress>,
+    device: String,
+    port: u8,
+    role: PortRole,
+}
+
+impl Choice {
+    fn of(port: &Port, role: PortRole) -> Self {
+        Self {
+            pci: port.id.pci.filter(|_| !port.software),
+            device: port.id.device.clone(),
+            port: port.id.port,
+            role,
+        }
+    }
+
+    fn is_for(&self, port: &Port) -> bool {
+        let own = Self::of(port, self.role);
+        (self.pci, self.port) == (own.pci, own.port) && (self.pci.is_some() || self.device == own.device)
+    }
+}
 
 impl Workspace {
     pub fn node(&self) -> Node {
         let mut node = Node::discover(&self.host);
+        match self.roles() {
+            Ok(chosen) => {
+                for port in &mut node.ports {
+                    port.role = chosen
+                        .roles
+                        .iter()
+                        .find(|choice| choice.is_for(port))
+                        .map_or(port.role, |choice| choice.role);
+                }
+            }
+            // The state folder is root's, and seldom holds a role.
+            Err(_) if !self.host.is_privileged() => {}
+            Err(error) => node.notes.push(format!("roles are guessed: {error:#}")),
+        }
         let excluded = target::words(&self.setup.exclude);
         for port in node.ports.iter_mut().filter(|port| excluded.iter().any(|word| target::names(word, port)))
         {
@@ -19,6 +79,55 @@ impl Workspace {
                 Some(Reason::new(ReasonKind::Skipped, "counters are not read: it is on the exclude list"));
         }
         node
+    }
+
+    /// With the GPUs' names, which can take seconds the first time.
+    pub fn identified_node(&self) -> Node {
+        let mut node = self.node();
+        node.identify_gpus(&self.host);
+        node
+    }
+
+    pub(super) fn stored_roles(&self) -> std::io::Result<Option<Vec<u8>>> {
+        match self.host.origin() {
+            Origin::Snapshot(_) => Ok(self.host.bytes(SAVED_ROLES).ok()),
+            _ => self.store.read(ROLES_FILE),
+        }
+    }
+
+    fn roles(&self) -> anyhow::Result<Roles> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let Some(bytes) = self.stored_roles()? else { return Ok(Roles::default()) };
+        let (path, text) = (self.store.path().join(ROLES_FILE), crate::model::text::decode(&bytes));
+        let damaged = |error| anyhow::anyhow!("{} is damaged ({error}). Mend or remove it.", path.display());
+        let Header { version } = serde_json::from_str(&text).map_err(damaged)?;
+        ensure!(
+            version == ROLES_VERSION,
+            "{} has format version {version}, and this release reads {ROLES_VERSION}. Upgrade rdmatune.",
+            path.display()
+        );
+        serde_json::from_str(&text).map_err(damaged)
+    }
+
+    /// `None` goes back to guessing.
+    pub fn set_role(&self, ports: &[PortId], role: Option<PortRole>) -> anyhow::Result<()> {
+        self.host.ensure_writable()?;
+        let node = Node::discover(&self.host);
+        let guard = self.store.append("roles.lock")?;
+        guard.lock()?;
+        let mut roles = self.roles()?.roles;
+        for id in ports {
+            let port =
+                node.ports.iter().find(|port| port.id == *id).with_context(|| format!("{id} is gone."))?;
+            roles.retain(|choice| !choice.is_for(port));
+            roles.extend(role.map(|role| Choice::of(port, role)));
+        }
+        Ok(self
+            .store
+            .replace(ROLES_FILE, &serde_json::to_vec_pretty(&Roles { version: ROLES_VERSION, roles })?)?)
     }
 
     /// A slip in the exclude list would leave a port being read.

@@ -160,6 +160,7 @@ impl Builder<'_> {
             device_id: model.device,
             port_on_card: address.function,
             numa: root.numa,
+            pcie_share: f64::from(faults.pcie_width.unwrap_or(16)) / 16.0,
             firmware: faults.firmware.unwrap_or_else(|| model.firmware.clone()),
         });
     }

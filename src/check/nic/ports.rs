@@ -1,0 +1,191 @@
+//! Whether each rail is up, as fast as its fellows, cool, and on their firmware.
+
+use std::collections::BTreeSet;
+
+use super::{manual, usual};
+use crate::{
+    check::{
+        Family, Survey,
+        finding::{Findings, Rule, Severity},
+    },
+    model::{reading::Reason, text::shell_word, units::BitRate},
+    node::{
+        link::{Temperature, temperatures},
+        netdev,
+        port::{LinkLayer, Port, PortState},
+    },
+};
+
+const NONE: Rule = Rule {
+    id: "port.none",
+    title: "The node has no RDMA port",
+    why: "Without one, NCCL and MPI fall back to TCP without a word, or fail to start.",
+};
+const DOWN: Rule = Rule {
+    id: "port.down",
+    title: "A rail is down",
+    why: "A job that counts on this rail hangs, or squeezes its traffic through another.",
+};
+const NO_SUBNET_MANAGER: Rule = Rule {
+    id: "port.no-subnet-manager",
+    title: "No subnet manager has configured an InfiniBand port",
+    why: "The link is up, but the port carries no traffic until it is given an address.",
+};
+const RATE_MISMATCH: Rule = Rule {
+    id: "port.rate-mismatch",
+    title: "A rail is slower than its fellows",
+    why: "Collectives wait for their slowest rail, so one slow link slows every GPU of the job.",
+};
+const TEMPERATURE: Rule = Rule {
+    id: "port.temperature",
+    title: "A chip or module is near its own temperature limit",
+    why: "Hot optics lose signal, and a card that reaches its limit shuts itself down.",
+};
+const VERSION_MISMATCH: Rule = Rule {
+    id: "fw.version-mismatch",
+    title: "Cards of one model run different firmware",
+    why: "Defaults and congestion control change between releases, so the rails may behave differently.",
+};
+
+/// How near its limit a part may get before it is mentioned, in degrees.
+const THERMAL_MARGIN: f64 = 5.0;
+
+pub const FAMILY: Family = Family {
+    rules: &[&NONE, &DOWN, &NO_SUBNET_MANAGER, &RATE_MISMATCH, &TEMPERATURE, &VERSION_MISMATCH],
+    begin: |survey| Box::new(move |_, findings| judge(survey, findings)),
+};
+
+fn judge(survey: Survey, findings: &mut Findings) {
+    if let Some(absence) = &survey.node.absence {
+        let text = [absence.cause.clone(), "at least one RDMA port".into(), absence.next_step.clone()];
+        findings.add(manual(&NONE, Severity::Error, "host", text));
+    }
+    let rails: Vec<_> = survey.rails().collect();
+    let mut cards = BTreeSet::new();
+    for port in &rails {
+        state(survey, port, findings);
+        if port.software {
+            continue;
+        }
+        let fellows: Vec<_> =
+            rails.iter().copied().filter(|other| are_fellows(survey, port, other)).collect();
+        rate(port, &fellows, findings);
+        heat(port, &temperatures(survey.host, port), findings);
+        if port.id.pci.is_none_or(|address| cards.insert(survey.node.card_of(address))) {
+            version(survey, port, &rails, findings);
+        }
+    }
+}
+
+fn same_model(survey: Survey, a: &Port, b: &Port) -> bool {
+    let device = |port| survey.node.function_of(port).map(|function| function.device);
+    !b.software && device(a) == device(b) && a.board == b.board
+}
+
+fn are_fellows(survey: Survey, a: &Port, b: &Port) -> bool {
+    same_model(survey, a, b) && (a.role, &a.layer, a.bond.len()) == (b.role, &b.layer, b.bond.len())
+}
+
+fn state(survey: Survey, port: &Port, findings: &mut Findings) {
+    let (host, id) = (survey.host, &port.id);
+    let unused =
+        format!("If it is not meant to be used: `rdmatune role {} hands-off`.", shell_word(&id.to_string()));
+    match findings.need(&DOWN, id, &port.state) {
+        Some(PortState::Down) => {
+            let physical = host.text(&format!("{}/phys_state", id.dir())).ok();
+            let physical =
+                physical.and_then(|text| Some(format!(" (physical state {})", text.split_once(": ")?.1)));
+            let is_switched_off = |name: &&String| {
+                port.layer == Ok(LinkLayer::Ethernet)
+                    && host.hex(&format!("{}/flags", netdev::dir(name))).is_ok_and(|flags| flags & 1 == 0)
+            };
+            let step = match port.netdev.as_ref().ok().filter(is_switched_off) {
+                Some(name) => {
+                    format!("Its netdev is switched off: run `ip link set dev {} up`.", shell_word(name))
+                }
+                None => {
+                    "Check the cable and the switch port, and that both ends agree on speed and FEC.".into()
+                }
+            };
+            let seen = format!("the port is down{}", physical.unwrap_or_default());
+            let expected = format!("an active port, since its role is {}", port.role);
+            findings.add(manual(&DOWN, Severity::Error, id, [seen, expected, format!("{step} {unused}")]));
+        }
+        Some(state @ (PortState::Init | PortState::Armed)) if port.layer != Ok(LinkLayer::Ethernet) => {
+            let step = "Start the fabric's one subnet manager (on a switch, UFM or opensm), or find out why it \
+                        does not reach this port. `sminfo` shows whether one answers.";
+            let text = [
+                format!("the link is up, and the port stays in {state}"),
+                "an active port".into(),
+                step.into(),
+            ];
+            findings.add(manual(&NO_SUBNET_MANAGER, Severity::Error, id, text));
+        }
+        Some(PortState::Active) if !port.bond.is_empty() => {
+            for member in port.netdev.iter().flat_map(|bond| netdev::below(host, bond)) {
+                if host.text(&format!("{}/operstate", netdev::dir(&member))).as_deref() == Ok("down") {
+                    let seen = format!("{member}, a member of its bond, is down");
+                    let step = format!("Check the cable and the switch port of {member}.");
+                    findings.add(manual(
+                        &DOWN,
+                        Severity::Warning,
+                        id,
+                        [seen, "every member up".into(), step],
+                    ));
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn rate(port: &Port, fellows: &[&Port], findings: &mut Findings) {
+    if !port.is_active() {
+        return;
+    }
+    let Some(own) = findings.need(&RATE_MISMATCH, &port.id, &port.rate) else { return };
+    let active = fellows.iter().filter(|other| other.is_active());
+    let fastest = active
+        .filter_map(|other| Some((other.line_rate()?, &other.id)))
+        .max_by(|a, b| a.0.0.total_cmp(&b.0.0));
+    if let Some((rate, fellow)) = fastest.filter(|(BitRate(bits), _)| *bits > own.0) {
+        let step = "Check the switch port's speed and split, and that the cable is rated for it. Reseat both \
+                    ends: a lane that fails halves the rate.";
+        let text = [format!("the link runs at {own}"), format!("{rate}, as on {fellow}"), step.into()];
+        findings.add(manual(&RATE_MISMATCH, Severity::Warning, &port.id, text));
+    }
+}
+
+pub(super) fn heat(port: &Port, sensors: &[Temperature], findings: &mut Findings) {
+    if sensors.iter().all(|sensor| sensor.limit.is_none()) {
+        let why = "no sensor gives both a temperature and its limit. Modules need root, and chips Linux 6.6";
+        findings.need::<()>(&TEMPERATURE, &port.id, &Err(Reason::unsupported(why)));
+    }
+    for Temperature { name, celsius, limit } in sensors {
+        if let Some(limit) = limit.filter(|limit| *celsius >= limit - THERMAL_MARGIN) {
+            let text = [
+                format!("the {name} is at {celsius:.0} °C"),
+                format!("more than {THERMAL_MARGIN} °C below its own limit of {limit:.0} °C"),
+                "Raise the fan speed in the BMC, and check the inlet temperature and the air baffles.".into(),
+            ];
+            let severity = if *celsius >= limit { Severity::Error } else { Severity::Warning };
+            findings.add(manual(&TEMPERATURE, severity, &port.id, text));
+        }
+    }
+}
+
+fn version(survey: Survey, port: &Port, rails: &[&Port], findings: &mut Findings) {
+    let Some(own) = findings.need(&VERSION_MISMATCH, &port.id, &port.firmware) else { return };
+    let numbers = |version: &str| version.split('.').map(|part| part.parse::<u32>().ok()).collect::<Vec<_>>();
+    let versions =
+        rails.iter().filter(|other| same_model(survey, port, other)).flat_map(|other| &other.firmware);
+    if let Some((_, common)) =
+        usual(versions.map(|version| (numbers(version), version))).filter(|(_, v)| *v != own)
+    {
+        let board = port.board.as_ref().map(|board| format!(" for PSID {board}")).unwrap_or_default();
+        let step =
+            format!("Burn the image of {common}{board} with flint or mlxfwmanager, then reset the card.");
+        let text = [format!("the card runs firmware {own}"), format!("{common}, as on its fellows"), step];
+        findings.add(manual(&VERSION_MISMATCH, Severity::Warning, &port.id, text));
+    }
+}

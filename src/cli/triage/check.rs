@@ -1,0 +1,118 @@
+//! `check`: the findings, gravest first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::{
+    check::{
+        self,
+        finding::{Finding, Fix, Severity},
+    },
+    cli::{output::Report, table},
+    model::text::join,
+    report::triage::findings::{self, Group},
+    worker::{
+        self,
+        check::{Checked, Options},
+        workspace::Workspace,
+    },
+};
+
+/// Of a device's kernel log, under a finding. The JSON has more.
+const LOG_LINES: usize = 3;
+const REASONS: usize = 3;
+
+pub fn rules() -> Report {
+    let rows = check::rules().map(|rule| [rule.id.to_owned(), rule.title.to_owned()]);
+    let objects = check::rules().map(|rule| json!({ "id": rule.id, "title": rule.title, "why": rule.why }));
+    Report::new(table::render(&["id", "finds"], rows), json!({ "rules": objects.collect::<Value>() }))
+}
+
+pub fn run(workspace: &Workspace, options: Options) -> anyhow::Result<Report> {
+    // A slip in the list must be refused before any counter is read.
+    if !workspace.setup.exclude.is_empty() {
+        workspace.check_exclusions(&workspace.node())?;
+    }
+    let checked = worker::check::check(workspace, options)?;
+    let Checked { node, findings, log, .. } = &checked;
+    let mut notes = node.blind_spots();
+    if !workspace.host.is_privileged() {
+        notes.insert(
+            0,
+            "without root, config space, vendor tools and other users' processes are unseen".into(),
+        );
+    }
+    notes.extend(log.as_ref().err().map(|reason| format!("cannot read {reason}")));
+    let idle = node.ports.iter().filter(|port| !port.role.carries_rdma() && !node.is_folded(port));
+    notes.extend(idle.map(|port| format!("{} is not checked: its role is {}", port.id, port.role)));
+
+    let mut quoted = BTreeSet::new();
+    let mut parts = vec![join(notes.iter().map(|note| format!("Note: {note}")), "\n")];
+    parts.extend(findings::groups(findings).iter().map(|group| paragraph(&checked, group, &mut quoted)));
+    let unchecked = findings::unchecked(findings).into_iter().flat_map(|(rule, mut reasons)| {
+        if reasons.len() > REASONS {
+            let more = format!("and {} more", reasons.split_off(REASONS - 1).len());
+            reasons.push(more);
+        }
+        reasons.into_iter().map(|reason| vec![format!("  {}", rule.id), reason])
+    });
+    let unchecked = table::columns(unchecked.collect());
+    parts.extend((!unchecked.is_empty()).then(|| format!("Could not be checked:\n{unchecked}")));
+    parts.push(format!("{}: {}.", node.name, findings::summary(findings)));
+    parts.retain(|part| !part.is_empty());
+
+    let devices = node.gpus().chain(node.nics()).map(|function| function.address);
+    let lines: BTreeMap<_, _> = devices
+        .filter_map(|address| Some((address.to_string(), findings::log_of(node, log, address).ok()?)))
+        .collect();
+    let unchecked = findings
+        .unchecked
+        .iter()
+        .map(|entry| json!({ "id": entry.rule.id, "target": entry.target, "reason": entry.reason }));
+    let json = json!({
+        "node": node.name,
+        "findings": findings.found.iter().map(|finding| finding_json(&checked, finding)).collect::<Value>(),
+        "unchecked": unchecked.collect::<Value>(),
+        "kernel_log": log.is_ok().then_some(lines),
+        "notes": notes,
+    });
+    Ok(Report::new(parts.join("\n\n"), json).bad_if(findings.is_bad()))
+}
+
+/// A device's log is quoted under its gravest finding only.
+fn paragraph(checked: &Checked, group: &Group, quoted: &mut BTreeSet<String>) -> String {
+    let (node, first) = (&checked.node, group.first);
+    let heading = format!(
+        "{}  {}  {}",
+        findings::word(first.severity).to_uppercase(),
+        first.rule.id,
+        group.targets(node)
+    );
+    let mut rows = group.story().to_vec();
+    let is_wanted =
+        first.severity < Severity::Info && group.members.len() == 1 && quoted.insert(first.target.clone());
+    let device = findings::device(node, &first.target).filter(|_| is_wanted);
+    let lines =
+        device.and_then(|address| findings::log_of(node, &checked.log, address).ok()).unwrap_or_default();
+    rows.extend(lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(|line| ("Kernel", line.clone())));
+    join([heading].into_iter().chain(rows.iter().map(|(label, text)| format!("  {label:9} {text}"))), "\n")
+}
+
+fn finding_json(checked: &Checked, finding: &Finding) -> Value {
+    let wishes = if let Fix::Changes(wishes) = &finding.fix { &wishes[..] } else { &[] };
+    let changes = wishes
+        .iter()
+        .map(|wish| json!({ "target": wish.target.to_string(), "key": wish.key, "to": wish.to }));
+    json!({
+        "id": finding.rule.id,
+        "severity": finding.severity,
+        "target": finding.target,
+        "pci": findings::device(&checked.node, &finding.target),
+        "evidence": finding.seen,
+        "expected": finding.expected,
+        "why": finding.rule.why,
+        "fix": findings::fix_text(&finding.fix),
+        "changes": changes.collect::<Value>(),
+    })
+}

@@ -1,0 +1,88 @@
+//! `check`, `role`, `snapshot`, `diff` and `inspect`.
+
+mod check;
+mod files;
+mod role;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::ensure;
+
+use super::{options::Options, output::Report};
+use crate::{change::profile::Profile, model::units::parse_duration, worker};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Find what makes this node slow; changes nothing
+    Check {
+        /// Also report drift from a profile, and take roles from it
+        #[arg(long, value_name = "FILE")]
+        profile: Option<String>,
+        #[command(flatten)]
+        effort: Effort,
+        /// List the rules, and check nothing
+        #[arg(long)]
+        rules: bool,
+    },
+    /// List what each port is for, or say so
+    Role(role::Args),
+    /// Save all that can be read of this node in one file, for --snapshot and diff
+    Snapshot {
+        file: PathBuf,
+        /// Replace serial numbers, addresses and names
+        #[arg(long)]
+        redact: bool,
+        #[command(flatten)]
+        effort: Effort,
+    },
+    /// Compare snapshots, or mlxconfig queries, and name the odd one
+    Diff {
+        #[arg(required = true, num_args = 2.., value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Explain a file: an NCCL topology, an mlxconfig query or a snapshot
+    Inspect { file: PathBuf },
+}
+
+#[derive(clap::Args)]
+pub struct Effort {
+    /// Run no vendor tool; they can take half a minute
+    #[arg(long)]
+    no_tools: bool,
+    /// Time between the two samples of the counters [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = parse_wait)]
+    wait: Option<Duration>,
+}
+
+/// Unlike other times, it may be zero.
+fn parse_wait(text: &str) -> Result<Duration, String> {
+    if matches!(text.trim(), "0" | "0s" | "0ms") { Ok(Duration::ZERO) } else { parse_duration(text) }
+}
+
+impl Effort {
+    fn options<'a>(&self, profile: Option<&'a Profile>) -> anyhow::Result<worker::check::Options<'a>> {
+        let wait = self.wait.unwrap_or(worker::check::USUAL_WAIT);
+        ensure!(
+            wait <= Duration::from_hours(1),
+            "--wait takes an hour at most. `rdmatune burnin run --observe` watches for longer."
+        );
+        Ok(worker::check::Options { profile, tools: !self.no_tools, wait })
+    }
+}
+
+/// `None` if the command printed all that it had to say.
+pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>> {
+    Ok(Some(match command {
+        Command::Check { rules: true, .. } => check::rules(),
+        Command::Check { profile, effort, .. } => {
+            let profile = profile.as_deref().map(Profile::load).transpose()?;
+            check::run(&options.open()?, effort.options(profile.as_ref())?)?
+        }
+        Command::Role(args) => role::run(&options.open()?, &args)?,
+        Command::Snapshot { file, redact, effort } => {
+            files::snapshot(&options.open()?, &file, effort.options(None)?, redact)?
+        }
+        Command::Diff { files } => files::diff(&files)?,
+        Command::Inspect { file } => files::inspect(&file)?,
+    }))
+}

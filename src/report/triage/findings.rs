@@ -1,0 +1,191 @@
+//! Findings as people read them: the same fault on several rails is said once.
+
+use crate::{
+    change::plan::Wish,
+    check::finding::{Finding, Findings, Fix, Rule, Severity},
+    model::{
+        pci::PciAddress,
+        reading::Reading,
+        text::{count, fold_names, join, shell_word},
+    },
+    node::{Node, kernel_log::KernelLog},
+};
+
+/// Among equally grave findings: what stops or halves a job, then causes before their symptoms.
+const ORDER: [&str; 13] = [
+    "port.down",
+    "port.no",
+    "host.verbs",
+    "pcie.link",
+    "pcie.acs",
+    "gpudirect.unavailable",
+    "host.memlock",
+    "port.rate",
+    "roce.",
+    "net.",
+    "topo.",
+    "qos.",
+    "link.",
+];
+
+pub fn rank(findings: &mut Findings) {
+    let place = |id: &str| ORDER.iter().position(|start| id.starts_with(start)).unwrap_or(ORDER.len());
+    findings.found.sort_by_key(|finding| (finding.severity, place(finding.rule.id), finding.rule.id));
+}
+
+pub struct Group<'a> {
+    /// It speaks for all.
+    pub first: &'a Finding,
+    pub members: Vec<&'a Finding>,
+}
+
+pub fn groups(findings: &Findings) -> Vec<Group<'_>> {
+    let mut groups = Vec::<Group>::new();
+    for finding in &findings.found {
+        let is_alike = |group: &&mut Group| {
+            let first = group.first;
+            (first.rule.id, first.severity, &first.seen, &first.expected)
+                == (finding.rule.id, finding.severity, &finding.seen, &finding.expected)
+                && (first.fix == finding.fix
+                    || matches!((&first.fix, &finding.fix), (Fix::Changes(_), Fix::Changes(_))))
+        };
+        match groups.iter_mut().find(is_alike) {
+            Some(group) => group.members.push(finding),
+            None => groups.push(Group { first: finding, members: vec![finding] }),
+        }
+    }
+    groups
+}
+
+impl Group<'_> {
+    /// A GPU or a NIC goes by its name, not its address.
+    pub fn targets(&self, node: &Node) -> String {
+        let name = |finding: &&Finding| {
+            finding.target.parse().map_or_else(|_| finding.target.clone(), |address| node.label(address))
+        };
+        fold_names(&self.members.iter().map(name).collect::<Vec<_>>())
+    }
+
+    pub fn wishes(&self) -> Vec<Wish> {
+        let mut wishes = Vec::<Wish>::new();
+        for finding in &self.members {
+            let Fix::Changes(own) = &finding.fix else { continue };
+            for wish in own {
+                if !wishes.contains(wish) {
+                    wishes.push(wish.clone());
+                }
+            }
+        }
+        wishes
+    }
+
+    pub fn fix(&self) -> String {
+        match &self.first.fix {
+            Fix::Manual(step) => step.clone(),
+            Fix::Changes(_) => commands(&self.wishes()),
+        }
+    }
+
+    /// Labels and their text.
+    pub fn story(&self) -> [(&'static str, String); 4] {
+        let first = self.first;
+        [
+            ("Seen", sentence(&first.seen)),
+            ("Expected", sentence(&first.expected)),
+            ("Why", first.rule.why.into()),
+            ("Fix", self.fix()),
+        ]
+    }
+}
+
+pub fn fix_text(fix: &Fix) -> String {
+    match fix {
+        Fix::Manual(step) => step.clone(),
+        Fix::Changes(wishes) => commands(wishes),
+    }
+}
+
+/// The `set` commands that grant the wishes.
+fn commands(wishes: &[Wish]) -> String {
+    let mut lines = Vec::<(Vec<String>, String)>::new();
+    for wish in wishes {
+        let assignment = shell_word(&format!("{}={}", wish.key, wish.to));
+        match lines.iter_mut().find(|(_, known)| *known == assignment) {
+            Some((targets, _)) => targets.push(wish.target.to_string()),
+            None => lines.push((vec![wish.target.to_string()], assignment)),
+        }
+    }
+    let command = |same: &[(Vec<String>, String)]| {
+        format!(
+            "rdmatune set {} {}",
+            shell_word(&same[0].0.join(",")),
+            join(same.iter().map(|line| &line.1), " ")
+        )
+    };
+    join(lines.chunk_by(|a, b| a.0 == b.0).map(command), "; ")
+}
+
+/// Each rule that could not run somewhere, with `targets: reason` for each reason.
+pub fn unchecked(findings: &Findings) -> Vec<(&'static Rule, Vec<String>)> {
+    let mut rules = Vec::<(&Rule, Vec<(&str, Vec<&str>)>)>::new();
+    for entry in &findings.unchecked {
+        let index = rules.iter().position(|(rule, _)| rule.id == entry.rule.id).unwrap_or_else(|| {
+            rules.push((entry.rule, Vec::new()));
+            rules.len() - 1
+        });
+        match rules[index].1.iter_mut().find(|(reason, _)| *reason == entry.reason) {
+            Some((_, targets)) if targets.contains(&entry.target.as_str()) => {}
+            Some((_, targets)) => targets.push(&entry.target),
+            None => rules[index].1.push((&entry.reason, vec![&entry.target])),
+        }
+    }
+    let line = |(reason, targets): (&str, Vec<&str>)| format!("{}: {reason}", fold_names(&targets));
+    rules.into_iter().map(|(rule, reasons)| (rule, reasons.into_iter().map(line).collect())).collect()
+}
+
+/// Rules write phrases or sentences. A first word that may be a name keeps its case.
+pub fn sentence(text: &str) -> String {
+    const OPENERS: &str = "a an at both every index it its kept more no none off on one packets priority running the trust two under";
+    let mut text = text.to_owned();
+    if OPENERS.split(' ').any(|opener| text.split([' ', ',']).next() == Some(opener)) {
+        text[..1].make_ascii_uppercase();
+    }
+    if text.ends_with('.') { text } else { text + "." }
+}
+
+pub fn word(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Info => "note",
+    }
+}
+
+/// `1 error, 3 warnings, 2 rules unchecked`.
+pub fn summary(findings: &Findings) -> String {
+    let groups = groups(findings);
+    let tally = |severity| {
+        let n = groups.iter().filter(|group| group.first.severity == severity).count();
+        (n > 0).then(|| count(n, word(severity)))
+    };
+    let unchecked =
+        Some(unchecked(findings).len()).filter(|n| *n > 0).map(|n| count(n, "rule") + " unchecked");
+    let clean = (!findings.is_bad()).then(|| "no fault found".to_owned());
+    join(
+        [clean, tally(Severity::Error), tally(Severity::Warning), tally(Severity::Info), unchecked]
+            .into_iter()
+            .flatten(),
+        ", ",
+    )
+}
+
+/// The function that a finding is about.
+pub fn device(node: &Node, target: &str) -> Option<PciAddress> {
+    let port = || node.ports.iter().find(|port| port.id.to_string() == target)?.id.pci;
+    target.parse().ok().or_else(port)
+}
+
+pub fn log_of(node: &Node, log: &Reading<KernelLog>, address: PciAddress) -> Reading<Vec<String>> {
+    let name = node.port_on(address).map(|port| port.id.device.as_str());
+    log.as_ref().map(|log| log.about(address, name)).map_err(Clone::clone)
+}

@@ -1,0 +1,191 @@
+//! The entries of the findings list, and the words for each.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::Rect,
+    text::Line,
+    widgets::{Paragraph, Widget},
+};
+
+use crate::{
+    check::finding::{Rule, Severity},
+    model::{pci::PciAddress, reading::Reading},
+    node::{Node, port::Port},
+    report::triage::{
+        findings::{self, Group},
+        paths,
+    },
+    ui::{
+        dialog::Paragraphs,
+        look::{Look, Role},
+        state::State,
+        widgets::{panel::Panel, prose},
+    },
+    worker::check::Checked,
+};
+
+const LABEL_WIDTH: u16 = 9;
+
+pub enum Item<'a> {
+    Found(Group<'a>),
+    /// With the reasons.
+    Unchecked(&'static Rule, Vec<String>),
+}
+
+pub fn items(checked: &Checked) -> Vec<Item<'_>> {
+    let unchecked =
+        findings::unchecked(&checked.findings).into_iter().map(|(rule, why)| Item::Unchecked(rule, why));
+    findings::groups(&checked.findings).into_iter().map(Item::Found).chain(unchecked).collect()
+}
+
+pub fn severity_role(severity: Severity) -> Role {
+    match severity {
+        Severity::Error => Role::Fault,
+        Severity::Warning => Role::Warning,
+        Severity::Info => Role::Dim,
+    }
+}
+
+impl Item<'_> {
+    pub fn is_staged(&self, state: &State) -> bool {
+        let Self::Found(group) = self else { return false };
+        let wishes = group.wishes();
+        !wishes.is_empty()
+            && wishes.iter().all(|wish| state.staged_value(&wish.target, &wish.key) == Some(&wish.to))
+    }
+
+    pub fn row(&self, look: &Look, state: &State, node: &Node) -> Vec<Line<'static>> {
+        let cells = match self {
+            Self::Found(group) => {
+                let first = group.first;
+                let sign = match first.severity {
+                    Severity::Error => '✗',
+                    Severity::Warning => '!',
+                    Severity::Info => '·',
+                };
+                let targets = group.targets(node);
+                let targets =
+                    if targets.len() > 14 { format!("{} devices", group.members.len()) } else { targets };
+                let seen = if self.is_staged(state) {
+                    (Role::Staged, "→ its fix is staged".into())
+                } else {
+                    (Role::Text, findings::sentence(&first.seen))
+                };
+                [
+                    (severity_role(first.severity), format!("{sign} {}", first.rule.id)),
+                    (Role::Nic, targets),
+                    seen,
+                ]
+            }
+            Self::Unchecked(rule, reasons) => {
+                let reason =
+                    reasons.first().and_then(|line| line.split_once(": ")).map_or("", |(_, reason)| reason);
+                [format!("? {}", rule.id), "unchecked".into(), reason.into()].map(|text| (Role::Dim, text))
+            }
+        };
+        cells.map(|(role, text)| look.span(role, text).into()).into()
+    }
+
+    pub fn title(&self, node: &Node) -> String {
+        match self {
+            Self::Found(group) => {
+                let first = group.first;
+                format!("{} · {} · {}", findings::word(first.severity), first.rule.id, group.targets(node))
+            }
+            Self::Unchecked(rule, _) => format!("unchecked · {}", rule.id),
+        }
+    }
+
+    fn story(&self) -> Vec<(&'static str, String)> {
+        match self {
+            Self::Found(group) => group.story().into(),
+            Self::Unchecked(rule, reasons) => {
+                vec![
+                    ("Looks for", rule.title.into()),
+                    ("Why", rule.why.into()),
+                    ("Not run", reasons.join("\n")),
+                ]
+            }
+        }
+    }
+
+    /// The story in two columns.
+    pub fn lines(&self, look: &Look, width: u16) -> Vec<Line<'static>> {
+        let part = |(label, text): (&'static str, String)| {
+            let role = if label == "Fix" { Role::Good } else { Role::Text };
+            let lines = prose::wrap(look, &[(role, text)], width.saturating_sub(LABEL_WIDTH + 1)).into_iter();
+            let labelled = move |(index, line): (usize, Line<'static>)| {
+                let label =
+                    format!("{:width$} ", if index == 0 { label } else { "" }, width = LABEL_WIDTH.into());
+                std::iter::once(look.span(Role::Dim, label)).chain(line.spans).collect::<Line>()
+            };
+            lines.enumerate().map(labelled).collect::<Vec<_>>()
+        };
+        self.story().into_iter().flat_map(part).collect()
+    }
+
+    pub fn device(&self, node: &Node) -> Option<PciAddress> {
+        if let Self::Found(group) = self { findings::device(node, &group.first.target) } else { None }
+    }
+
+    pub fn in_full(&self, checked: &Checked) -> Paragraphs {
+        let story = self
+            .story()
+            .into_iter()
+            .flat_map(|(label, text)| [(Role::Title, label.into()), (Role::Text, text)]);
+        story.chain(log_section(checked, self.device(&checked.node))).collect()
+    }
+}
+
+pub fn about_port(checked: &Checked, port: &Port) -> Paragraphs {
+    let mut text = vec![(Role::Text, format!("Its role is {}: {}.", port.role, port.role_basis()))];
+    let relations = port.id.pci.into_iter().flat_map(|address| paths::relations(&checked.node, address));
+    text.extend(relations.map(|line| (Role::Text, line)));
+    let own = checked.findings.found.iter().filter(|finding| is_about(&finding.target, port));
+    text.extend(own.map(|finding| {
+        (severity_role(finding.severity), format!("! {}: {}", finding.rule.id, finding.seen))
+    }));
+    text.extend(log_section(checked, port.id.pci));
+    text
+}
+
+pub fn is_about(target: &str, port: &Port) -> bool {
+    target == port.id.to_string() || target.parse().is_ok_and(|address| port.id.pci == Some(address))
+}
+
+fn log_section(checked: &Checked, address: Option<PciAddress>) -> Paragraphs {
+    let section = |address| {
+        [
+            vec![(Role::Title, "Kernel log".into())],
+            log_paragraphs(findings::log_of(&checked.node, &checked.log, address)),
+        ]
+        .concat()
+    };
+    address.map(section).unwrap_or_default()
+}
+
+pub fn log_paragraphs(lines: Reading<Vec<String>>) -> Paragraphs {
+    let role = |line: &str| {
+        let is_bad = ["error", "fault", "xid", "link down", "limited by"]
+            .iter()
+            .any(|mark| line.to_lowercase().contains(mark));
+        if is_bad { Role::Warning } else { Role::Dim }
+    };
+    match lines {
+        Ok(lines) if lines.is_empty() => vec![(Role::Dim, "It holds nothing about this device.".into())],
+        Ok(lines) => lines.into_iter().map(|line| (role(&line), line)).collect(),
+        Err(reason) => vec![(Role::Dim, format!("Cannot read {reason}."))],
+    }
+}
+
+/// The latest lines that fit.
+pub fn draw_log(look: &Look, checked: &Checked, address: PciAddress, area: Rect, buffer: &mut Buffer) {
+    let inside =
+        Panel::new(look, &format!("Kernel log of {}", checked.node.label(address))).draw(area, buffer);
+    let mut lines = prose::wrap(
+        look,
+        &log_paragraphs(findings::log_of(&checked.node, &checked.log, address)),
+        inside.width,
+    );
+    Paragraph::new(lines.split_off(lines.len().saturating_sub(inside.height.into()))).render(inside, buffer);
+}

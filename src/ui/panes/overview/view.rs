@@ -1,0 +1,222 @@
+//! Draws the Overview tab: ports and findings and, given room, the graph, charts and kernel log.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout, Rect},
+    text::Line,
+    widgets::{Paragraph, Widget},
+};
+
+use super::{
+    Activity, Overview,
+    list::{Item, draw_log, is_about, severity_role},
+};
+use crate::{
+    change::target::Target,
+    check::finding::Severity,
+    host::Origin,
+    model::{reading::cell, text::count},
+    node::{Node, pci::Function, port::Port},
+    report::{graph::Marks, ports, triage::findings},
+    ui::{
+        action::{Action, moved},
+        look::Role,
+        panes::Scene,
+        state::State,
+        widgets::{WIDE, graph::Graph, panel::Panel, prose, table::Table, traffic},
+    },
+};
+
+const LEAST_CHART: u16 = 7;
+const LEAST_LIST: u16 = 6;
+/// A list of findings and one of them in full.
+const ROOM_FOR_FINDINGS: u16 = 17;
+
+/// Indexes into the node's ports. Guests' ports are listed only while they are selected.
+pub fn listed_ports(state: &State) -> Vec<usize> {
+    let is_folded = |port| state.node.as_ref().is_some_and(|node| node.is_folded(port));
+    let ports = state.ports().iter().enumerate();
+    ports
+        .filter(|(index, port)| *index == state.port_index() || !is_folded(port))
+        .map(|(index, _)| index)
+        .collect()
+}
+
+fn split_off(area: &mut Rect, height: u16) -> Rect {
+    let [top, rest] = Layout::vertical([height.into(), Constraint::Fill(1)]).areas(*area);
+    *area = rest;
+    top
+}
+
+pub fn draw(pane: &Overview, scene: Scene, mut area: Rect, buffer: &mut Buffer) {
+    let Scene { state, look, .. } = scene;
+    let (Some(node), Some(port)) = (&state.node, state.port()) else { return };
+    let is_wide = area.width >= WIDE;
+    let table_height = (listed_ports(state).len().min(1000) as u16 + 3).min(area.height * 3 / 5);
+    // A small screen has room for the ports or for a finding in full.
+    if !pane.on_findings || area.height >= table_height + ROOM_FOR_FINDINGS {
+        let unseen: Vec<_> =
+            node.blind_spots().into_iter().map(|text| (Role::Warning, format!("! {text}"))).collect();
+        if !unseen.is_empty() {
+            let top = split_off(&mut area, unseen.len().min(3) as u16 + 2);
+            prose::draw(look, &unseen, Panel::new(look, "Not seen").draw(top, buffer), buffer);
+        }
+        let height = table_height.min(area.height - LEAST_LIST);
+        draw_ports(pane, scene, node, split_off(&mut area, height), buffer);
+    }
+    let redirecting =
+        pane.checked.as_ref().and_then(|checked| checked.redirecting.clone().ok()).unwrap_or_default();
+    let mut graph = Graph::fit(node, &Marks { redirecting, ..Marks::default() }, area.width);
+    graph.cursor = port.id.pci;
+    if area.height >= graph.height() + if is_wide { 12 } else { ROOM_FOR_FINDINGS } {
+        graph.draw(scene, split_off(&mut area, graph.height()), buffer);
+    }
+    let items = pane.items();
+    let [mut left, mut right] =
+        Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2 * u16::from(is_wide))]).areas(area);
+    // Notes and unchecked rules give way to the chart; faults do not.
+    let is_bad = pane.checked.as_ref().is_some_and(|checked| checked.findings.is_bad());
+    let wanted = items.len().clamp(1, 1000) as u16 + 2;
+    let selected = pane.selected();
+    let story = selected.as_ref().map(|item| item.lines(look, Panel::inside(left).width)).unwrap_or_default();
+    let height = match selected {
+        Some(_) => wanted.min((left.height.saturating_sub(story.len().max(8) as u16 + 2)).max(5)),
+        None if left.height >= wanted + LEAST_CHART => wanted,
+        None if is_bad || is_wide || left.height < LEAST_CHART + 3 => left.height,
+        None => left.height - LEAST_CHART,
+    };
+    draw_list(pane, scene, node, &items, split_off(&mut left, height), buffer);
+    if let Some(item) = &selected {
+        let height = if left.height >= story.len() as u16 + 2 + LEAST_CHART {
+            story.len() as u16 + 2
+        } else {
+            left.height
+        };
+        draw_story(scene, node, item, story, split_off(&mut left, height), buffer);
+    }
+    let device = selected.and_then(|item| item.device(node)).or(port.id.pci);
+    let log = |area: Rect, buffer: &mut Buffer| {
+        if let Some((checked, address)) = pane.checked.as_deref().zip(device).filter(|_| area.height > 2) {
+            draw_log(look, checked, address, area, buffer);
+        }
+    };
+    if matches!(state.origin, Origin::Snapshot(_)) {
+        return log(if is_wide { right } else { left }, buffer);
+    }
+    if !is_wide {
+        right = std::mem::take(&mut left);
+    } else if right.height >= 2 * LEAST_CHART {
+        let height = right.height / 2;
+        let [top, bottom] = Layout::vertical([Constraint::Fill(1), height.into()]).areas(right);
+        right = top;
+        if left.is_empty() {
+            left = bottom;
+        } else {
+            traffic::packets(state, port, bottom.width).draw(look, bottom, buffer);
+        }
+    }
+    log(left, buffer);
+    if !right.is_empty() {
+        traffic::bandwidth(state, port, right.width).draw(look, right, buffer);
+    }
+}
+
+fn draw_list(pane: &Overview, scene: Scene, node: &Node, items: &[Item], area: Rect, buffer: &mut Buffer) {
+    let Scene { state, look, keymap } = scene;
+    let status = match (pane.activity, pane.tools) {
+        (Activity::Idle, true) => String::new(),
+        (Activity::Idle, false) => format!("{} adds vendor tools", keymap.name(Action::Refresh)),
+        _ => "checking…".into(),
+    };
+    let title = pane
+        .checked
+        .as_ref()
+        .map_or("Findings".into(), |checked| format!("Findings: {}", findings::summary(&checked.findings)));
+    let border = if pane.on_findings { Role::Accent } else { Role::Border };
+    let panel = Panel::new(look, &title).border(border).aside(look.span(Role::Dim, status));
+    if items.is_empty() {
+        let text = match pane.checked {
+            Some(_) => (Role::Good, "✓ Every rule ran, and none found a fault."),
+            None => (Role::Dim, "Reading the node, and watching its counters…"),
+        };
+        return prose::draw(look, &[(text.0, text.1.into())], panel.draw(area, buffer), buffer);
+    }
+    let rows = items.iter().map(|item| item.row(look, state, node)).collect();
+    Table { headings: &[], rows, cursor: pane.on_findings.then(|| moved(pane.cursor, 0, items.len())) }
+        .draw(look, panel, area, buffer);
+}
+
+fn draw_story(scene: Scene, node: &Node, item: &Item, lines: Vec<Line>, area: Rect, buffer: &mut Buffer) {
+    let Scene { state, look, keymap } = scene;
+    let hint = match item {
+        _ if item.is_staged(state) => {
+            look.span(Role::Staged, format!("staged: {} shows the plan", keymap.name(Action::Plan)))
+        }
+        Item::Found(group) if !group.wishes().is_empty() => {
+            look.span(Role::Key, format!("{} stages the fix", keymap.name(Action::Fix)))
+        }
+        _ if lines.len() > Panel::inside(area).height.into() => {
+            look.span(Role::Dim, format!("{} shows the rest", keymap.name(Action::Open)))
+        }
+        _ => "".into(),
+    };
+    Paragraph::new(lines)
+        .render(Panel::new(look, &item.title(node)).footnote(hint).draw(area, buffer), buffer);
+}
+
+fn draw_ports(pane: &Overview, scene: Scene, node: &Node, area: Rect, buffer: &mut Buffer) {
+    let Scene { state, look, .. } = scene;
+    let headings =
+        [&ports::HEADINGS[..], &["load", "role", "nearest GPU", "card", "firmware", "transport"]].concat();
+    let listed = listed_ports(state);
+    let rows = listed.iter().map(|&index| row(pane, scene, node, &node.ports[index])).collect();
+    let cursor = listed.iter().position(|index| *index == state.port_index());
+    let guests = Some(node.ports.len() - listed.len()).filter(|n| *n > 0).map(|n| format!(" + {n} virtual"));
+    let title = count(listed.len(), "RDMA port") + &guests.unwrap_or_default();
+    Table { headings: &headings, rows, cursor }.draw(
+        look,
+        Panel::new(look, &title).aside(host_load(scene)),
+        area,
+        buffer,
+    );
+}
+
+fn row<'a>(pane: &Overview, scene: Scene<'a>, node: &Node, port: &Port) -> Vec<Line<'a>> {
+    let look = scene.look;
+    let mut cells: Vec<Line> = ports::row(port).map(Line::from).into();
+    let found = pane.checked.iter().flat_map(|checked| &checked.findings.found);
+    let gravest =
+        found.filter(|finding| is_about(&finding.target, port)).map(|finding| finding.severity).min();
+    let (name, state) = match gravest.filter(|severity| *severity < Severity::Info) {
+        _ if !port.role.carries_rdma() => (Role::Dim, Role::Dim),
+        gravest => (
+            gravest.map_or(Role::Nic, severity_role),
+            if port.is_active() { Role::Good } else { Role::Warning },
+        ),
+    };
+    (cells[0].style, cells[ports::STATE_COLUMN].style) = (look.style(name), look.style(state));
+    if let Some(staged) = scene.state.staged_value(&Target::Port(port.id.clone()), "net.mtu") {
+        cells[ports::MTU_COLUMN] = look.span(Role::Staged, format!("→{staged}")).into();
+    }
+    let is_saved = matches!(scene.state.origin, Origin::Snapshot(_));
+    cells.push(if is_saved { look.span(Role::Dim, "n/a").into() } else { traffic::cell(scene, port) });
+    let function = node.function_of(port);
+    let gpu = function
+        .and_then(|nic| node.nearest_gpu(nic))
+        .map(|(gpu, class)| format!("{} ({class})", node.label(gpu.address)));
+    let model = function.map(Function::model).unwrap_or_default();
+    cells.extend(
+        [port.role.to_string(), gpu.unwrap_or("none".into()), model, cell(&port.firmware), port.transport()]
+            .map(Line::from),
+    );
+    cells
+}
+
+fn host_load(scene: Scene) -> Line {
+    let Some(load) = scene.state.load else { return Line::default() };
+    let cpu = load.cpu_percent.map_or("…".into(), |percent| format!("{percent:.0}%"));
+    scene
+        .look
+        .span(Role::Dim, format!("CPU {cpu} · memory {} of {}", load.memory_used, load.memory_total))
+        .into()
+}

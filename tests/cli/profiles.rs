@@ -47,7 +47,7 @@ fn every_built_in_profile_applies_once() {
     for name in column(&Node::demo("roce").json(0, "profiles")["profiles"], "name").as_array().unwrap() {
         let (node, name) = (Node::demo("roce"), name.as_str().unwrap());
         node.text(0, &format!("apply {name} --yes"));
-        node.text(0, "firmware reboot --confirm gpu-07");
+        node.text(0, "firmware reboot --node gpu-07");
         node.command("resume --yes").output().unwrap();
         node.says(0, &format!("apply {name} --yes"), "Nothing to write");
     }
@@ -62,7 +62,7 @@ fn virtual_functions_wait_for_the_reboot_that_makes_room_for_them() {
         (Some("activation"), &json!(1))
     );
     node.says(2, "resume --yes", "cannot be finished yet");
-    node.text(0, "firmware reboot --confirm gpu-07");
+    node.text(0, "firmware reboot --node gpu-07");
     node.text(0, "resume --yes");
     assert_eq!(node.get("mlx5_0", "sriov.vfs"), 32);
     node.says(2, "resume --yes", "nothing to finish");

@@ -17,6 +17,7 @@ test:
 	env cargo clippy --locked --all-targets -- -D warnings
 	env cargo test --locked
 	@$(MAKE) --no-print-directory build
+	tests/promtool
 	tests/lab/run
 
 # The console inside a guest with a real RDMA stack.

@@ -39,11 +39,24 @@ pub fn fate_of_plan(settings: Settings, plan: &Plan) -> Vec<Note> {
             step.is_runtime() && kept_value(&kept, step).map(|wish| wish.to == step.to) == wanted
         }))
     };
+    let is_reset = |step: &&Step| {
+        plan.activation() == Activation::FwReset
+            && step.is_runtime()
+            && step.wait.is_none()
+            && step.target.pci().is_some()
+    };
+    let reset = keys(plan.steps.iter().filter(is_reset));
     let lost = with_fate(None).filter(|_| plan.undoes.is_none());
     [
         with_fate(Some(true)).map(|keys| note(Level::Info, format!("Kept at boot: {keys}."))),
         with_fate(Some(false)).map(|keys| {
             note(Level::Warning, format!("Another value of {keys} is kept at boot, and comes back then."))
+        }),
+        reset.map(|keys| {
+            note(
+                Level::Warning,
+                format!("The firmware reset loses {keys} on its cards: apply that again afterwards."),
+            )
         }),
         lost.map(|keys| note(Level::Info, format!("A reboot loses {keys}, unless kept at boot."))),
     ]

@@ -18,8 +18,7 @@ use crate::{
 };
 
 /// What belongs to one node alone, and what no profile should take over from the firmware.
-const NOT_CAPTURED: [&str; 6] =
-    ["boot.", "rdma.soft", "irq.", "qos.buffer", "qos.prio-buffer", "qos.priority-buffer"];
+const NOT_CAPTURED: [&str; 4] = ["boot.", "rdma.soft", "irq.", "buffer"];
 
 type Lines = Vec<(String, Value)>;
 
@@ -67,7 +66,7 @@ impl Capture<'_> {
     fn read(&mut self, target: &Target, wanted: &[Arc<Setting>]) -> Lines {
         let mut lines = Vec::new();
         for setting in
-            wanted.iter().filter(|setting| !NOT_CAPTURED.iter().any(|start| setting.key.starts_with(start)))
+            wanted.iter().filter(|setting| !NOT_CAPTURED.iter().any(|part| setting.key.contains(part)))
         {
             let Some(holder) = target.holder_of(self.settings.node, setting) else { continue };
             let at = self.settings.at(&holder);

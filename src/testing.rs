@@ -14,8 +14,9 @@ use crate::{
     worker::workspace::{Setup, Workspace},
 };
 
-/// The same cases on every run.
+/// The same cases on every run. `PROPTEST_CASES=100000 cargo test` fuzzes for longer.
 pub fn seeded(cases: u32) -> Config {
+    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(cases);
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 

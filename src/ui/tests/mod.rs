@@ -9,6 +9,7 @@ mod live;
 mod mesh;
 mod overview;
 mod qos;
+mod random;
 mod rig;
 mod screens;
 mod svg;

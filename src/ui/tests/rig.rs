@@ -15,7 +15,7 @@ use crate::{
         look::{Depth, Glyphs, Look},
         state::{Effect, State},
     },
-    worker::{Event, sampler::Sampler},
+    worker::{Event, Job, sampler::Sampler},
 };
 
 pub const NARROW: (u16, u16) = (80, 24);
@@ -27,6 +27,8 @@ pub struct Rig {
     pub app: App,
     /// The effects that were not jobs.
     pub effects: Vec<Effect>,
+    /// Which jobs are run; the others never answer.
+    pub runs: fn(&Job) -> bool,
     sampler: Sampler,
     /// The user's clock, which moves with every key.
     typing: Duration,
@@ -37,8 +39,14 @@ impl Rig {
     pub fn starting(node: Simulation) -> Self {
         let (app, effects) =
             App::start(State::new(&node, SECOND, TimeZone::UTC), Keymap::load("default").unwrap());
-        let mut rig =
-            Self { node, app, effects: Vec::new(), sampler: Sampler::default(), typing: Duration::ZERO };
+        let mut rig = Self {
+            node,
+            app,
+            effects: Vec::new(),
+            runs: |_| true,
+            sampler: Sampler::default(),
+            typing: Duration::ZERO,
+        };
         rig.perform(effects);
         rig
     }
@@ -87,7 +95,7 @@ impl Rig {
         let mut queue = VecDeque::from(effects);
         while let Some(effect) = queue.pop_front() {
             let job = match effect {
-                Effect::Run(job) => job,
+                Effect::Run(job) if (self.runs)(&job) => job,
                 Effect::Sampler(command) => {
                     self.sampler.obey(command);
                     continue;

@@ -59,7 +59,7 @@ pub fn device_list(node: &Node) -> String {
 
 /// The default route's device, unless that is a rail and there is a management port.
 pub fn management_interface(host: &Host, node: &Node) -> Option<String> {
-    let routed = netdev::default_routes(host);
+    let routed = netdev::default_routes(host).unwrap_or_default();
     let is_rail = rails(node).iter().any(|port| port.netdev.as_ref().is_ok_and(|name| routed.contains(name)));
     let managing = node.ports.iter().filter(|port| port.role == PortRole::Management);
     let named = managing.filter_map(|port| port.netdev.clone().ok()).next();

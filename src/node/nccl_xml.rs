@@ -25,8 +25,7 @@ const MOST_DEVICES: usize = 512;
 type Element<'a> = roxmltree::Node<'a, 'a>;
 
 pub fn is_topology(text: &str) -> bool {
-    let text = text.to_lowercase();
-    text.contains("<system") && text.contains("<cpu")
+    text.contains("<system")
 }
 
 pub fn parse(file: &UserFile) -> anyhow::Result<Node> {

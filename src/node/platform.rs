@@ -17,6 +17,10 @@ impl Platform {
     }
 }
 
+/// Reading `/proc/cpuinfo` disturbs every processor, so it is done once.
+#[derive(Default)]
+struct HypervisorFlag(std::sync::OnceLock<bool>);
+
 fn is_virtual(host: &Host, tree: &PciTree) -> bool {
     /// QEMU's own bridges, and VMware's.
     const EMULATED: [u16; 2] = [0x1b36, 0x15ad];
@@ -34,7 +38,7 @@ fn is_virtual(host: &Host, tree: &PciTree) -> bool {
         || named("sys_vendor")
         || named("product_name")
         || host.text("/sys/hypervisor/type").is_ok_and(|kind| !kind.is_empty())
-        || flagged()
+        || *host.memo::<HypervisorFlag>().0.get_or_init(flagged)
 }
 
 fn is_grace(host: &Host, tree: &PciTree) -> bool {

@@ -7,7 +7,7 @@ use super::{
     pci::{Function, Kind, MELLANOX},
     roles::PortRole,
 };
-use crate::model::pci::{Link, PciAddress};
+use crate::model::pci::PciAddress;
 
 /// How far apart two devices are, in nvidia-smi's terms. Nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

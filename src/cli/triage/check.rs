@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use crate::{
     check::{
         self,
-        finding::{Finding, Fix, Severity},
+        finding::{Finding, Findings, Fix, Severity},
     },
     cli::{output::Report, table},
-    model::text::join,
+    model::{reading::Reading, text::join},
+    node::{Node, kernel_log::KernelLog},
     report::triage::findings::{self, Group},
     worker::{
         self,
@@ -29,13 +30,19 @@ pub fn rules() -> Report {
     Report::new(table::render(&["id", "finds"], rows), json!({ "rules": objects.collect::<Value>() }))
 }
 
-pub fn run(workspace: &Workspace, options: Options) -> anyhow::Result<Report> {
+pub fn run(workspace: &Workspace, options: Options, pid: Option<u32>) -> anyhow::Result<Report> {
     // A slip in the list must be refused before any counter is read.
     if !workspace.setup.exclude.is_empty() {
         workspace.check_exclusions(&workspace.node())?;
     }
-    let checked = worker::check::check(workspace, options)?;
-    let Checked { node, findings, log, .. } = &checked;
+    let job = pid.map(|pid| check::nccl::job::check(&workspace.host, &workspace.node(), pid)).transpose()?;
+    let Checked { node, findings, log, .. } = &worker::check::check(workspace, options)?;
+    let mut findings = Findings::clone(findings);
+    if let Some(job) = job {
+        findings.found.extend(job.found);
+        findings.unchecked.extend(job.unchecked);
+        findings::rank(&mut findings);
+    }
     let mut notes = node.blind_spots();
     if !workspace.host.is_privileged() {
         notes.insert(
@@ -47,9 +54,19 @@ pub fn run(workspace: &Workspace, options: Options) -> anyhow::Result<Report> {
     let idle = node.ports.iter().filter(|port| !port.role.carries_rdma() && !node.is_folded(port));
     notes.extend(idle.map(|port| format!("{} is not checked: its role is {}", port.id, port.role)));
 
-    let mut quoted = BTreeSet::new();
-    let mut parts = vec![join(notes.iter().map(|note| format!("Note: {note}")), "\n")];
-    parts.extend(findings::groups(findings).iter().map(|group| paragraph(&checked, group, &mut quoted)));
+    let devices = node.gpus().chain(node.nics()).map(|function| function.address);
+    let lines: BTreeMap<_, _> = devices
+        .filter_map(|address| Some((address.to_string(), findings::log_of(node, log, address).ok()?)))
+        .collect();
+    let preface = join(notes.iter().map(|note| format!("Note: {note}")), "\n");
+    let json = json!({ "node": node.name, "notes": notes, "kernel_log": log.is_ok().then_some(lines) });
+    Ok(with_findings(Report::new(preface, json), node, log, &findings))
+}
+
+/// Adds findings and their summary to what a report says already.
+pub fn with_findings(report: Report, node: &Node, log: &Reading<KernelLog>, findings: &Findings) -> Report {
+    let (mut parts, mut json, mut quoted) = (vec![report.text], report.json, BTreeSet::new());
+    parts.extend(findings::groups(findings).iter().map(|group| paragraph(node, log, group, &mut quoted)));
     let unchecked = findings::unchecked(findings).into_iter().flat_map(|(rule, mut reasons)| {
         if reasons.len() > REASONS {
             let more = format!("and {} more", reasons.split_off(REASONS - 1).len());
@@ -62,27 +79,17 @@ pub fn run(workspace: &Workspace, options: Options) -> anyhow::Result<Report> {
     parts.push(format!("{}: {}.", node.name, findings::summary(findings)));
     parts.retain(|part| !part.is_empty());
 
-    let devices = node.gpus().chain(node.nics()).map(|function| function.address);
-    let lines: BTreeMap<_, _> = devices
-        .filter_map(|address| Some((address.to_string(), findings::log_of(node, log, address).ok()?)))
+    let unchecked = findings.unchecked.iter();
+    json["findings"] = findings.found.iter().map(|finding| finding_json(node, finding)).collect();
+    json["unchecked"] = unchecked
+        .map(|entry| json!({ "id": entry.rule.id, "target": entry.target, "reason": entry.reason }))
         .collect();
-    let unchecked = findings
-        .unchecked
-        .iter()
-        .map(|entry| json!({ "id": entry.rule.id, "target": entry.target, "reason": entry.reason }));
-    let json = json!({
-        "node": node.name,
-        "findings": findings.found.iter().map(|finding| finding_json(&checked, finding)).collect::<Value>(),
-        "unchecked": unchecked.collect::<Value>(),
-        "kernel_log": log.is_ok().then_some(lines),
-        "notes": notes,
-    });
-    Ok(Report::new(parts.join("\n\n"), json).bad_if(findings.is_bad()))
+    Report::new(parts.join("\n\n"), json).bad_if(findings.is_bad())
 }
 
 /// A device's log is quoted under its gravest finding only.
-fn paragraph(checked: &Checked, group: &Group, quoted: &mut BTreeSet<String>) -> String {
-    let (node, first) = (&checked.node, group.first);
+fn paragraph(node: &Node, log: &Reading<KernelLog>, group: &Group, quoted: &mut BTreeSet<String>) -> String {
+    let first = group.first;
     let heading = format!(
         "{}  {}  {}",
         findings::word(first.severity).to_uppercase(),
@@ -93,13 +100,12 @@ fn paragraph(checked: &Checked, group: &Group, quoted: &mut BTreeSet<String>) ->
     let is_wanted =
         first.severity < Severity::Info && group.members.len() == 1 && quoted.insert(first.target.clone());
     let device = findings::device(node, &first.target).filter(|_| is_wanted);
-    let lines =
-        device.and_then(|address| findings::log_of(node, &checked.log, address).ok()).unwrap_or_default();
+    let lines = device.and_then(|address| findings::log_of(node, log, address).ok()).unwrap_or_default();
     rows.extend(lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(|line| ("Kernel", line.clone())));
     join([heading].into_iter().chain(rows.iter().map(|(label, text)| format!("  {label:9} {text}"))), "\n")
 }
 
-fn finding_json(checked: &Checked, finding: &Finding) -> Value {
+fn finding_json(node: &Node, finding: &Finding) -> Value {
     let wishes = if let Fix::Changes(wishes) = &finding.fix { &wishes[..] } else { &[] };
     let changes = wishes
         .iter()
@@ -108,7 +114,7 @@ fn finding_json(checked: &Checked, finding: &Finding) -> Value {
         "id": finding.rule.id,
         "severity": finding.severity,
         "target": finding.target,
-        "pci": findings::device(&checked.node, &finding.target),
+        "pci": findings::device(node, &finding.target),
         "evidence": finding.seen,
         "expected": finding.expected,
         "why": finding.rule.why,

@@ -9,7 +9,9 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::ensure;
 
 use super::{options::Options, output::Report};
-use crate::{change::profile::Profile, model::units::parse_duration, worker};
+use crate::{
+    change::profile::Profile, model::units::parse_duration, report::cluster::inspect::Given, worker,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -20,6 +22,9 @@ pub enum Command {
         profile: Option<String>,
         #[command(flatten)]
         effort: Effort,
+        /// Also hold a running job's NCCL environment and limits against the node
+        #[arg(long, value_name = "PID")]
+        pid: Option<u32>,
         /// List the rules, and check nothing
         #[arg(long)]
         rules: bool,
@@ -40,8 +45,12 @@ pub enum Command {
         #[arg(required = true, num_args = 2.., value_name = "FILE")]
         files: Vec<PathBuf>,
     },
-    /// Explain a file: an NCCL topology, an mlxconfig query or a snapshot
-    Inspect { file: PathBuf },
+    /// Explain a file: an NCCL topology or log, a benchmark's or firmware tool's output, a snapshot
+    Inspect {
+        file: PathBuf,
+        #[command(flatten)]
+        given: Given,
+    },
 }
 
 #[derive(clap::Args)]
@@ -74,15 +83,15 @@ impl Effort {
 pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>> {
     Ok(Some(match command {
         Command::Check { rules: true, .. } => check::rules(),
-        Command::Check { profile, effort, .. } => {
+        Command::Check { profile, effort, pid, .. } => {
             let profile = profile.as_deref().map(Profile::load).transpose()?;
-            check::run(&options.open()?, effort.options(profile.as_ref())?)?
+            check::run(&options.open()?, effort.options(profile.as_ref())?, pid)?
         }
         Command::Role(args) => role::run(&options.open()?, &args)?,
         Command::Snapshot { file, redact, effort } => {
             files::snapshot(&options.open()?, &file, effort.options(None)?, redact)?
         }
         Command::Diff { files } => files::diff(&files)?,
-        Command::Inspect { file } => files::inspect(&file)?,
+        Command::Inspect { file, given } => files::inspect(options, &file, given)?,
     }))
 }

@@ -74,9 +74,8 @@ fn look(node: &Node, branch: &Branch) -> String {
     let (name, colour) = match branch.part {
         Part::RootPort => ("root port".into(), "gray40"),
         Part::Switch => ("switch".into(), "gray40"),
-        Part::Card => (product, "steelblue"),
+        Part::Card | Part::Device(Kind::DataDirect) => (product, "steelblue"),
         Part::Device(Kind::Nvme) => ("NVMe".into(), "gray40"),
-        Part::Device(Kind::DataDirect) => (product, "steelblue"),
         Part::Device(kind) => (
             format!("{}\n{product}", node.label(branch.address)),
             if kind == Kind::Gpu { "forestgreen" } else { "steelblue" },

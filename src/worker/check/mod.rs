@@ -52,7 +52,9 @@ pub fn check(workspace: &Workspace, options: Options) -> anyhow::Result<Checked>
 }
 
 fn survey(host: &Host, mut node: Node, Options { profile, tools, wait }: Options) -> Checked {
-    profile.into_iter().for_each(|profile| profile.assign_roles(&mut node));
+    if let Some(profile) = profile {
+        profile.assign_roles(&mut node);
+    }
     let mut findings = check::run(Survey { host, node: &node, profile, tools }, wait);
     findings::rank(&mut findings);
     let findings = Arc::new(findings);

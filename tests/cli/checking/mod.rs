@@ -181,3 +181,13 @@ fn a_rail_that_is_missing_is_the_odd_one() {
     node.text(0, "snapshot b --wait 0");
     node.says(1, "diff a b", "The odd node is b, and its odd rail is mlx5_1.");
 }
+
+#[test]
+fn inspect_hands_logs_on_and_check_refuses_a_wrong_pid() {
+    let node = Node::demo("roce");
+    let line = "a:1:1 [0] NCCL INFO Using network Socket\n";
+    fs::write(node.path("job.log"), line.repeat(30_000)).unwrap();
+    let report = node.json(1, "inspect job.log");
+    assert_eq!((&report["kind"], report["findings"][0]["fix"].is_string()), (&json!("nccl-log"), true));
+    node.says(2, "check --pid 99999", "there is no process 99999");
+}

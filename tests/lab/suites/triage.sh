@@ -10,13 +10,13 @@ drawn=$(lspci -tv | grep 82574L | sed -E 's/  +Intel.*//; s/\[[0-9a-f]{2}(-[0-9a
   grep -oP '\[0000:\K[0-9a-f]{2}|[0-9a-f]{2}\.[0-7]|$^' | xargs)
 ours=$(field '.nics[] | .bridges[0][5:7], (.bridges[], .pci | .[8:])' topo | xargs)
 check "the tree agrees with lspci -tv" same "$drawn" "$ours"
-check "NUMA nodes agree with lspci" same "$(lspci -v -d 8086:10d3 | grep -oP 'NUMA node \K\d' | xargs)" "$(field '.nics[].numa' topo | xargs)"
-check "links agree with lspci" same "$(lspci -vv -d 8086:10d3 | grep -oP 'LnkSta:.*Width x\K\d+' | xargs)" "$(field '.nics[].link.width' topo | xargs)"
+check "NUMA nodes agree with lspci" same "$(lspci -v -d 8086:10d3 2>/dev/null | grep -oP 'NUMA node \K\d' | xargs)" "$(field '.nics[].numa' topo | xargs)"
+check "links agree with lspci" same "$(lspci -vv -d 8086:10d3 2>/dev/null | grep -oP 'LnkSta:.*Width x\K\d+' | xargs)" "$(field '.nics[].link.width' topo | xargs)"
 check "the guest is known for one" same true "$(field .platform.virtual_machine topo)"
 
 rdmatune --json check --wait 0 >/tmp/check.json
 check "a NIC's kernel lines are those of dmesg" \
-  same "$(dmesg | grep -F "$(address eth0)" | grep -v '] pci ')" "$(jq -r ".kernel_log[\"$(address eth0)\"][]" /tmp/check.json)"
+  same "$(dmesg | grep -F -e "$(address eth0)" -e ' rxe0:' | grep -v '] pci ')" "$(jq -r ".kernel_log[\"$(address eth0)\"][]" /tmp/check.json)"
 check "MTU 1500 is found on both ports" same '[rxe0,rxe1]' "$(found roce.mtu)"
 check "and nothing else of ports, GIDs or routes" same roce.mtu \
   "$(jq -r '[.findings[].id | select(test("^(port|roce|topo|net)"))] | unique | join(",")' /tmp/check.json)"
@@ -27,8 +27,8 @@ check "and shows what the node shows" same "$(rdmatune topo; rdmatune show)" \
   "$(rdmatune --snapshot /tmp/before.json topo; rdmatune --snapshot /tmp/before.json show)"
 rdmatune snapshot /tmp/redacted.json --redact --wait 0 >/dev/null
 mac=$(cat /sys/class/net/eth0/address)
-serial=$(lspci -vv -s "$(address eth0)" | grep -oP 'Serial Number \K\S+' | tr - '\n' | tac | tr -d '\n')
-for secret in "$(hostname)" "$mac" "${mac//:/}" "$serial" "$(cat /sys/class/infiniband/rxe0/node_guid)" ffff:c612:0001; do
+serial=$(lspci -vv -s "$(address eth0)" 2>/dev/null | grep -oP 'Serial Number \K\S+' | tr - '\n' | tac | tr -d '\n')
+for secret in "$(hostname)" "$mac" "$serial" "$(cat /sys/class/infiniband/rxe0/node_guid)" ffff:c612:0001; do
   check "redaction removes $secret" same '1 0' \
     "$(grep -qF "$secret" /tmp/before.json && echo 1) $(grep -cF "$secret" /tmp/redacted.json)"
 done

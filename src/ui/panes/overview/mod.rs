@@ -277,10 +277,10 @@ impl Pane for Overview {
             Event::Check(event) => self.hear(state, event),
             Event::Sampler(sampler::Event::Node(node)) => {
                 self.name_gpus(state);
-                let is_known = self
-                    .checked
-                    .as_ref()
-                    .is_some_and(|checked| checked.node.ports == node.ports && checked.node.pci == node.pci);
+                let is_known = self.checked.as_ref().is_some_and(|checked| {
+                    checked.node.ports == node.ports
+                        && checked.node.pci.functions.keys().eq(node.pci.functions.keys())
+                });
                 if !is_known && !node.ports.is_empty() {
                     self.check(state);
                 }

@@ -78,11 +78,11 @@ pub fn draw(pane: &Topology, node: &Node, scene: Scene, area: Rect, buffer: &mut
         matrix::draw(look, node, cell, right, buffer);
     }
     if !below.is_empty() {
-        extras(pane, node, cursor, scene, below, buffer);
+        extras(pane, cursor, scene, below, buffer);
     }
 }
 
-fn extras(pane: &Topology, node: &Node, cursor: PciAddress, scene: Scene, area: Rect, buffer: &mut Buffer) {
+fn extras(pane: &Topology, cursor: PciAddress, scene: Scene, area: Rect, buffer: &mut Buffer) {
     let Scene { state, look, .. } = scene;
     let Some(checked) = pane.checked().filter(|_| !pane.shows_matrix || area.width >= WIDE) else {
         let legend = paths::CLASSES.map(|class| (Role::Dim, format!("{class:5} {}", paths::meaning(class))));

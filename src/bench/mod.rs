@@ -1,102 +1,184 @@
 //! Verbs benchmarks, with perftest's defaults and definitions.
 
-mod bandwidth;
+mod client;
+mod engine;
 mod failure;
-mod latency;
+mod intervals;
 pub mod outcome;
-mod pace;
+pub mod peer;
+pub mod perftest;
+mod placement;
+pub mod rails;
+mod samples;
+pub mod saved;
 mod simulated;
 pub mod spec;
+mod station;
 mod test;
+pub mod verdict;
 
-use std::sync::atomic::AtomicBool;
+use std::{collections::BTreeMap, os::unix::net::UnixStream, sync::atomic::AtomicBool};
 
-use anyhow::{Context, bail};
-use outcome::{Outcome, Progress};
-use pace::Pace;
-use spec::{Spec, Test};
+use anyhow::bail;
+pub use failure::Failed;
+use outcome::{End, Outcome, Progress, Wire};
+use peer::{
+    channel::Stream,
+    server::{Client, Server},
+};
+use spec::{Peer, Spec, Test};
+use station::Station;
 
 use crate::{
     change::target::{Place, Target},
-    host::{Host, verbs::Device},
-    model::{gid::GidEntry, reading::cell, text::join},
+    host::Host,
+    model::text::join,
     node::{
-        Node,
-        port::{LinkLayer, Port, PortState},
+        Node, netdev,
+        port::{Port, PortId},
         users,
     },
+    telemetry::counters::Counters,
 };
 
-pub use failure::Failed;
-
-/// Runs a test looped back on one port, until its time is up or `stop` is set.
+/// Runs a test until it is over or `stop` is set. The error is a [`Failed`] if traffic failed.
 pub fn run(
     host: &Host,
+    node: &Node,
     spec: &Spec,
+    stop: &AtomicBool,
+    report: &mut dyn FnMut(Progress),
+) -> anyhow::Result<Outcome> {
+    run_with(host, node, spec, None, stop, report)
+}
+
+/// As `run`, with a server at the other end of `stream`; `spec.peer` only names it.
+pub fn run_over(
+    host: &Host,
+    spec: &Spec,
+    stream: UnixStream,
+    stop: &AtomicBool,
+    report: &mut dyn FnMut(Progress),
+) -> anyhow::Result<Outcome> {
+    run_with(host, &Node::discover(host), spec, Some(stream.try_into()?), stop, report)
+}
+
+/// Serves the client at the other end of `stream`, which needs no token.
+pub fn serve_over(host: &Host, stream: UnixStream) -> anyhow::Result<()> {
+    let server = Server::new(host.clone(), Some(Server::USUAL_MEMORY));
+    server.serve(stream.try_into()?, &Client::LoggedIn, &|| false).map(drop)
+}
+
+fn run_with(
+    host: &Host,
+    node: &Node,
+    spec: &Spec,
+    stream: Option<Stream>,
     stop: &AtomicBool,
     report: &mut dyn FnMut(Progress),
 ) -> anyhow::Result<Outcome> {
     spec.validate()?;
     host.ensure_loadable()?;
-    let node = Node::discover(host);
-    let target = Target::Port(spec.port.clone());
-    let port = Place { host, node: &node, target: &target }.port()?;
-    let gid = address(port)?;
-    let mut pace = Pace::new(spec.duration, stop, report);
-    let (measured, path_mtu) = if host.is_simulated() {
-        simulated::run(host, &node, port, spec, &mut pace)?
-    } else {
-        let explain = |error| failure::explain(&error, spec);
-        let device = Device::open(host.verbs()?, &port.id.device).map_err(explain)?;
-        let path = device.path(port.id.port, gid.clone()).map_err(explain)?;
-        let measured = match spec.test {
-            Test::WriteBw => bandwidth::run(&device, &path, spec, &mut pace),
-            Test::WriteLat => latency::run(&device, &path, spec, &mut pace),
-            other => bail!("{other} is not supported."),
-        };
-        (measured.map_err(|fault| fault.explain(spec))?, path.mtu_bytes())
+    let peer = match &spec.peer {
+        Peer::Port(id) => Peer::Port(current(host, node, id)?),
+        other => other.clone(),
     };
-    let simulated = host.is_simulated();
-    let local = outcome::End { gid, ..Default::default() };
-    Ok(Outcome {
-        spec: spec.clone(),
-        remote: local.clone(),
-        local,
-        path_mtu,
-        wire: outcome::Wire::NotCrossed,
-        simulated,
-        cancelled: pace.was_stopped(),
-        results: vec![measured],
-        verified: None,
-        counters: Default::default(),
-        notes: vec![],
-    })
+    let spec = &Spec { port: current(host, node, &spec.port)?, peer, ..spec.clone() };
+    let port = node.ports.iter().find(|port| port.id == spec.port);
+    let before = port.and_then(|port| counters(host, port));
+    let mut outcome = Outcome {
+        spec: Spec {
+            peer: spec.peer.clone().without_secret(),
+            ssh_control: None,
+            start_at: None,
+            ..spec.clone()
+        },
+        local: End::default(),
+        remote: End::default(),
+        path_mtu: 0,
+        wire: Wire::NotCrossed,
+        simulated: host.is_simulated(),
+        cancelled: false,
+        results: Vec::new(),
+        verified: (spec.verify && !host.is_simulated()).then_some(0),
+        counters: BTreeMap::new(),
+        notes: Vec::new(),
+    };
+    if host.is_simulated() {
+        simulated::run(host, node, &mut outcome, stop, report)?;
+    } else {
+        let station = Station::open(host, node, &spec.port)?;
+        outcome.local = station.end(host, node, spec, None)?;
+        if spec.test == Test::RegMr {
+            engine::registration::run(host, node, &station, &mut outcome, stop, report)?;
+        } else {
+            client::run(host, node, &station, (spec, stream), &mut outcome, stop, report)?;
+        }
+    }
+    if let Some((before, after)) = before.zip(port.and_then(|port| counters(host, port))) {
+        outcome.counters = after.since(&before).by;
+        if outcome.wire == Wire::Unknown {
+            outcome.wire = wire_by_counters(&outcome);
+        }
+        outcome.counters.retain(|_, growth| *growth > 0);
+    }
+    Ok(outcome)
 }
 
-/// Whom the load would disturb, if anyone.
+/// A port's name can have moved since it was chosen.
+fn current(host: &Host, node: &Node, id: &PortId) -> anyhow::Result<PortId> {
+    match (Place { host, node, target: &Target::Port(id.clone()) }).port() {
+        Ok(Port { off_limits: Some(reason), .. })
+            if reason.kind != crate::model::reading::ReasonKind::Skipped =>
+        {
+            bail!("{id} takes no load: {reason}")
+        }
+        Ok(port) => Ok(port.id.clone()),
+        Err(_) if station::hidden_ports(host, node).contains(id) => Ok(id.clone()),
+        Err(reason) => bail!("{reason}. `rdmatune show` lists the ports."),
+    }
+}
+
+/// A software port's netdev counts what leaves it, as `*_bytes_phy` do on a ConnectX.
+const WIRE_BYTES: [[&str; 2]; 2] = [["tx_bytes_phy", "rx_bytes_phy"], ["netdev_tx_bytes", "netdev_rx_bytes"]];
+
+fn counters(host: &Host, port: &Port) -> Option<Counters> {
+    let mut counters = Counters::read(host, port).ok()?;
+    if let (true, Ok(name)) = (port.software, &port.netdev) {
+        for counter in WIRE_BYTES[1] {
+            let file = format!("{}/statistics/{}", netdev::dir(name), counter.trim_start_matches("netdev_"));
+            counters.values.extend(host.parse(&file).map(|bytes| (counter.to_owned(), bytes)));
+        }
+    }
+    Some(counters)
+}
+
+fn wire_by_counters(outcome: &Outcome) -> Wire {
+    let payload: f64 = outcome.results.iter().map(|result| result.messages as f64 * result.size as f64).sum();
+    let both = |[sent, received]: &[&str; 2]| {
+        Some(*outcome.counters.get(*sent)? as f64 + *outcome.counters.get(*received)? as f64)
+    };
+    match WIRE_BYTES.iter().find_map(both) {
+        Some(bytes) if payload > 0.0 && bytes >= payload / 2.0 => Wire::Crossed,
+        Some(_) => Wire::NotCrossed,
+        None => Wire::Unknown,
+    }
+}
+
+/// Tells one running kernel from another.
+pub fn boot_id(host: &Host) -> Option<String> {
+    host.text("/proc/sys/kernel/random/boot_id").ok()
+}
+
+/// Whom the load would disturb on this node, if anyone.
 pub fn bystanders(host: &Host, spec: &Spec) -> Option<String> {
     host.ensure_loadable().ok()?;
-    let users = users::read(host, &spec.port).ok().filter(|users| !users.is_empty())?;
-    Some(format!(
-        "{} is in use by {}. The benchmark competes with that traffic.",
-        spec.port,
-        join(users, ", ")
-    ))
+    let other = if let Peer::Port(port) = &spec.peer { Some(port) } else { None };
+    let warnings = [&spec.port].into_iter().chain(other).filter_map(|port| bystanders_of(host, port));
+    Some(join(warnings, " ")).filter(|warnings| !warnings.is_empty())
 }
 
-/// The GID to send from, once the port is known to be usable.
-fn address(port: &Port) -> anyhow::Result<Option<GidEntry>> {
-    let (name, netdev) = (&port.id, port.netdev.as_deref().unwrap_or("NETDEV"));
-    match (&port.state, &port.layer) {
-        (Ok(PortState::Active), Ok(LinkLayer::InfiniBand)) => Ok(None),
-        (Ok(PortState::Active), _) => port.gid.clone().map(Some).ok().with_context(|| {
-            format!(
-                "{name} has no RoCE v2 GID. Give it an address: `ip address add ADDRESS/PREFIX dev {netdev}`."
-            )
-        }),
-        (Ok(PortState::Init), _) => {
-            bail!("{name} has a link, but no subnet manager. Check that one runs on the fabric.")
-        }
-        (state, _) => bail!("{name} is {}. Check its cable, and run `ip link set {netdev} up`.", cell(state)),
-    }
+fn bystanders_of(host: &Host, port: &PortId) -> Option<String> {
+    let users = users::read(host, port).ok().filter(|users| !users.is_empty())?;
+    Some(format!("{port} is in use by {}. The benchmark competes with that traffic.", join(users, ", ")))
 }

@@ -1,70 +1,120 @@
-//! Results on a simulated node: modelled from its ceilings, and always marked as such.
+//! Results on a simulated node: modelled from its ceilings, and always marked as such. Only what
+//! moves a ceiling moves a result, so that no other setting earns an invented gain.
 
-use std::time::Instant;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::{
-    outcome::{Latency, Measured},
-    pace::{Pace, REPORT_EVERY},
-    spec::{Spec, Test},
+    engine::registration,
+    intervals::{Intervals, REPORT_EVERY},
+    outcome::{End, Measured, Outcome, Progress, Wire},
+    placement,
+    samples::Samples,
+    spec::{Memory, Peer, Spec, Test, Verb},
+    station::describe,
+    verdict::ceiling,
 };
 use crate::{
     host::Host,
-    model::units::BitRate,
-    node::{Node, port::Port},
+    model::{reading::cell, units::BitRate},
+    node::{Node, port::PortId},
 };
 
 /// Round figures of the order that perftest shows on a ConnectX-7.
 const MESSAGES_PER_QUEUE_PAIR: f64 = 3e6;
-const BASE_LATENCY_US: f64 = 1.5;
+const BASE_LATENCY: f64 = 1.5e-6;
+/// Made up, to give `reg-mr` something to draw.
+const REGISTRATION: (f64, f64) = (20e-6, 0.05e-6);
 
-/// Returns the measurement and the path MTU.
 pub fn run(
     host: &Host,
     node: &Node,
-    port: &Port,
-    spec: &Spec,
-    pace: &mut Pace,
-) -> anyhow::Result<(Measured, u32)> {
-    let path_mtu = port.mtu.clone()?.roce_path_mtu().context("the MTU is too small for RoCE. Raise it.")?;
-    let link =
-        port.id.pci.and_then(|address| node.pci.get(address)).context("the port has no PCI function")?;
-    let wire = port.rate.clone()?.0 * crate::model::ceiling::roce_efficiency(path_mtu);
-    let ceiling = wire.min(link.link.clone()?.capacity(256).0);
-    let bits = spec.size.0 as f64 * 8.0;
-    let one_way_us = BASE_LATENCY_US + bits / ceiling * 1e6;
-    let (per_second, latency) = match spec.test {
-        Test::WriteBw => ((ceiling / bits).min(MESSAGES_PER_QUEUE_PAIR * f64::from(spec.queue_pairs)), None),
-        _ => {
-            let latency = Latency {
-                min_us: one_way_us,
-                mean_us: one_way_us,
-                p90_us: one_way_us,
-                p999_us: one_way_us,
-                p50_us: one_way_us,
-                p99_us: one_way_us,
-                max_us: one_way_us,
-            };
-            (0.5e6 / one_way_us, Some(latency))
+    outcome: &mut Outcome,
+    stop: &AtomicBool,
+    report: &mut dyn FnMut(Progress),
+) -> anyhow::Result<()> {
+    let spec = outcome.spec.clone();
+    outcome.local = end(host, node, &spec, &spec.port)?;
+    (outcome.remote, outcome.wire) = match &spec.peer {
+        Peer::Loopback => (outcome.local.clone(), Wire::NotCrossed),
+        Peer::Port(other) => (end(host, node, &spec, other)?, Wire::Crossed),
+        peer => {
+            outcome.notes.push(format!("{peer} was not contacted: it is modelled as this node's twin."));
+            (End { node: peer.to_string(), ..outcome.local.clone() }, Wire::Crossed)
         }
     };
-    let mut now = pace.begin();
-    let messages = |pace: &Pace, now| (per_second * pace.seconds(now)) as u64;
-    while !pace.is_over(now) {
-        host.simulate_traffic(&port.id.device, BitRate(per_second * bits), REPORT_EVERY * 2)?;
-        std::thread::sleep(REPORT_EVERY.min(spec.duration));
-        now = Instant::now();
-        pace.tick(now, messages(pace, now) * spec.size.0, || latency);
+    outcome.path_mtu = outcome.local.mtu.min(outcome.remote.mtu).min(spec.mtu.unwrap_or(u32::MAX));
+    let kinds = if spec.test == Test::RegMr { registration::kinds(&spec) } else { vec![spec.memory] };
+    let mut now = Duration::ZERO;
+    for (memory, size) in
+        kinds.iter().flat_map(|&kind| spec.sizes().into_iter().map(move |size| (kind, size)))
+    {
+        let (per_second, samples) = model(outcome, memory, size)?;
+        let wanted =
+            spec.iterations.map(|n| n * u64::from(spec.queue_pairs) * (1 + u64::from(spec.bidirectional)));
+        let length =
+            wanted.map_or(spec.duration, |messages| Duration::from_secs_f64(messages as f64 / per_second));
+        let (mut intervals, mut elapsed) = (Intervals::new(spec.test, size, now), Duration::ZERO);
+        let messages = |elapsed: Duration| (per_second * elapsed.as_secs_f64()).round() as u64;
+        while elapsed < length && !stop.load(Ordering::Relaxed) {
+            let step = REPORT_EVERY.min(length.saturating_sub(elapsed));
+            if spec.test != Test::RegMr {
+                let rate = per_second * size as f64 * if spec.bidirectional { 4.0 } else { 8.0 };
+                host.simulate_traffic(&spec.port.device, BitRate(rate), step * 2)?;
+            }
+            host.pause(step);
+            (elapsed, now) = (elapsed + step, now + step);
+            if intervals.is_due(now) {
+                report(intervals.close(now, messages(elapsed), 0.0, samples.latency()));
+            }
+        }
+        outcome.cancelled = elapsed < length;
+        outcome.results.extend((!elapsed.is_zero()).then(|| Measured {
+            size,
+            memory,
+            messages: wanted.filter(|_| elapsed == length).unwrap_or(messages(elapsed).max(1)),
+            seconds: elapsed.as_secs_f64(),
+            latency: samples.latency(),
+            histogram: samples.buckets(),
+            slowest: intervals.slowest,
+        }));
     }
-    Ok((
-        Measured {
-            size: spec.size.0,
-            messages: messages(pace, now),
-            seconds: pace.seconds(now),
-            latency,
-            ..Measured::default()
-        },
-        path_mtu,
-    ))
+    Ok(())
+}
+
+fn end(host: &Host, node: &Node, spec: &Spec, id: &PortId) -> anyhow::Result<End> {
+    let port = node.ports.iter().find(|port| port.id == *id).context("the port is gone")?;
+    ensure!(port.is_active(), "{id} is {}. Choose a port that is active.", cell(&port.state));
+    let end = describe(host, node, port, spec.memory);
+    ensure!(end.mtu > 0, "the MTU of {id} is too small for RoCE. Raise it.");
+    Ok(End { numa: placement::choose(host, node, Some(port), spec.numa)?, ..end })
+}
+
+/// Messages a second, and their latencies where those are measured.
+fn model(outcome: &Outcome, memory: Memory, size: u64) -> anyhow::Result<(f64, Samples)> {
+    let (spec, mut samples) = (&outcome.spec, Samples::new()?);
+    let most = ceiling(outcome, size).map(|ceiling| ceiling.rate).or(outcome.local.line_rate);
+    let on_wire = size as f64 * 8.0 / most.context("this simulated port has no ceiling to model from")?.0;
+    if spec.test.is_bandwidth() {
+        let senders = f64::from(spec.queue_pairs) * if spec.bidirectional { 2.0 } else { 1.0 };
+        return Ok(((MESSAGES_PER_QUEUE_PAIR * senders).min(1.0 / on_wire), samples));
+    }
+    let typical = match (spec.test.verb(), memory) {
+        (None, Memory::OnDemand) => REGISTRATION.0,
+        (None, Memory::Huge) => REGISTRATION.0 + REGISTRATION.1 * size.div_ceil(2 << 20) as f64,
+        (None, _) => REGISTRATION.0 + REGISTRATION.1 * size.div_ceil(4096) as f64,
+        (Some(Verb::Read | Verb::Atomic), _) => 2.0 * BASE_LATENCY + on_wire,
+        (Some(_), _) => BASE_LATENCY + on_wire,
+    };
+    // A fixed bell with a long tail.
+    for rank in 1..2000 {
+        let odds = f64::from(rank) / f64::from(2000 - rank);
+        samples.record(Duration::from_secs_f64(typical * (1.0 + 0.008 * odds.ln() + 0.0004 * odds)));
+    }
+    let round = typical * if spec.test.is_ping_pong() { 2.0 } else { 1.0 };
+    Ok((1.0 / (round + spec.rest.unwrap_or_default().as_secs_f64()), samples))
 }

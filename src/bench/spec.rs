@@ -1,6 +1,6 @@
 //! What to measure, and with whom.
 
-use std::{fmt, time::Duration};
+use std::{fmt, path::PathBuf, time::Duration};
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
@@ -91,6 +91,9 @@ pub struct Spec {
     pub peer: Peer,
     /// The port to use on a remote peer, in place of the one in our subnet.
     pub peer_device: Option<String>,
+    /// The socket of an ssh master connection to go through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh_control: Option<PathBuf>,
     /// In a sweep, the largest size.
     pub size: ByteSize,
     pub sweep: bool,
@@ -98,6 +101,10 @@ pub struct Spec {
     pub duration: Duration,
     /// Messages per queue pair, in place of `duration`.
     pub iterations: Option<u64>,
+    /// Once connected, wait up to a minute for this moment, so that several tests start together.
+    pub start_at: Option<jiff::Timestamp>,
+    /// A sleep between the round trips of a latency test, to keep it light.
+    pub rest: Option<Duration>,
     pub bidirectional: bool,
     pub queue_pairs: u32,
     pub threads: u32,
@@ -112,6 +119,8 @@ pub struct Spec {
     pub relaxed_ordering: bool,
     pub traffic_class: u8,
     pub service_level: u8,
+    /// A packet is sent again, up to seven times, after 4.096 µs times two to this power.
+    pub qp_timeout: u8,
     pub gid_index: Option<u16>,
     /// An upper limit on the path MTU.
     pub mtu: Option<u32>,
@@ -124,6 +133,7 @@ pub struct Spec {
 
 impl Spec {
     pub const DEPTH: u32 = 128;
+    pub const QP_TIMEOUT: u8 = 14;
     /// As in perftest's `-a`.
     pub const LARGEST_IN_SWEEP: ByteSize = ByteSize(8 << 20);
     const LARGEST_MESSAGE: ByteSize = ByteSize(1 << 30);
@@ -135,10 +145,13 @@ impl Spec {
             port,
             peer: Peer::Loopback,
             peer_device: None,
+            ssh_control: None,
             size: test.default_size(),
             sweep: test == Test::RegMr,
             duration,
             iterations: None,
+            start_at: None,
+            rest: None,
             bidirectional: false,
             queue_pairs: 1,
             threads: 1,
@@ -149,6 +162,7 @@ impl Spec {
             relaxed_ordering: true,
             traffic_class: 0,
             service_level: 0,
+            qp_timeout: Self::QP_TIMEOUT,
             gid_index: None,
             mtu: None,
             numa: Numa::Near,
@@ -164,9 +178,15 @@ impl Spec {
         steps.take_while(|&size| self.sweep && size < self.size.0).chain([self.size.0]).collect()
     }
 
-    pub fn signal_interval(&self) -> u32 {
-        let each_post = self.post_list > 1 || (self.size.0 > 8192 && !self.sweep);
+    pub fn signal_interval(&self, size: u64) -> u32 {
+        let each_post = self.post_list > 1 || size > 8192;
         self.signal_every.unwrap_or(if each_post { self.post_list } else { self.depth.min(100) })
+    }
+
+    /// The default depth is cut to 64 MiB in flight: more fills no pipe, and takes long to drain.
+    pub fn depth_at(&self, size: u64) -> u32 {
+        let enough = ((64 << 20) / size).max(2 * u64::from(self.signal_interval(size)));
+        if self.depth == Self::DEPTH { enough.min(self.depth.into()) as u32 } else { self.depth }
     }
 
     pub fn inline_limit(&self) -> u32 {
@@ -213,11 +233,12 @@ impl Spec {
             ("the post list", self.post_list, 1, depth),
             ("the inline size", self.inline_limit(), 0, 1024),
             ("the service level", self.service_level.into(), 0, 15),
+            ("the queue pair timeout", self.qp_timeout.into(), 1, 20),
             ("the GID index", self.gid_index.unwrap_or(0).into(), 0, 255),
         ] {
             ensure!((least..=most).contains(&value), "{what} cannot be {value}. Give {least} to {most}.");
         }
-        let signal = self.signal_interval();
+        let signal = self.signal_interval(1);
         ensure!(
             (1..=depth).contains(&signal) && signal.is_multiple_of(self.post_list),
             "a signal every {signal} requests cannot work. Give a multiple of the post list, up to {depth}."
@@ -227,6 +248,7 @@ impl Spec {
                 .is_none_or(|n| (1..=1 << 40).contains(&n) && n.is_multiple_of(self.post_list.into())),
             "that number of iterations cannot work. Give a multiple of the post list, from 1 to 2^40."
         );
+        ensure!(self.rest <= Some(Duration::from_secs(1)), "that rest is too long. Give up to 1 s.");
         ensure!(
             self.mtu.is_none_or(|mtu| [256, 512, 1024, 2048, 4096].contains(&mtu)),
             "that is not a path MTU. Give 256, 512, 1024, 2048 or 4096."

@@ -1,76 +1,175 @@
-//! Registered memory.
+//! Memory of each kind, and its registration with a device.
 
-use std::ptr;
+use std::{os::fd::AsRawFd, ptr, sync::Arc};
 
-use ibverbs_sys::{ibv_access_flags, ibv_mr};
-use rustix::mm::{MapFlags, ProtFlags};
+use ibverbs_sys::{ibv_access_flags as Access, ibv_mr};
+use rustix::mm::{Advice, MapFlags, ProtFlags};
 
-use super::{Device, Error, made};
+use super::{
+    Attempt, Device, Error, Remote,
+    cuda::{Allocation, Gpu},
+    made,
+};
 
-pub struct Region<'d> {
-    device: &'d Device,
-    handle: *mut ibv_mr,
-    pages: Pages,
+const HUGE_PAGE: usize = 2 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backing {
+    Ordinary,
+    Huge,
+    OnDemand,
+    Gpu(Gpu),
 }
 
-struct Pages {
+impl Backing {
+    fn mapped(self, length: usize) -> usize {
+        if self == Self::Huge { length.next_multiple_of(HUGE_PAGE) } else { length }
+    }
+}
+
+/// Page-aligned memory.
+pub struct Buffer {
     start: *mut u8,
     length: usize,
+    backing: Backing,
+    gpu: Option<Allocation>,
 }
 
-impl<'d> Region<'d> {
-    /// Zeroed, page-aligned memory that a peer may write.
-    pub fn register(device: &'d Device, length: usize) -> Result<Self, Error> {
-        // SAFETY: a fresh anonymous mapping aliases nothing.
-        let start = unsafe {
-            rustix::mm::mmap_anonymous(
-                ptr::null_mut(),
-                length,
-                ProtFlags::READ | ProtFlags::WRITE,
-                MapFlags::PRIVATE,
-            )
+// SAFETY: the memory is reached only by copies and volatile accesses, never by reference.
+unsafe impl Send for Buffer {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// Host pages are touched here, which places them on the calling thread's NUMA node.
+    pub fn new(backing: Backing, length: usize) -> Result<Arc<Self>, Error> {
+        if let Backing::Gpu(gpu) = backing {
+            let gpu = Allocation::new(gpu, length)?;
+            return Ok(Arc::new(Self { start: gpu.start() as *mut u8, length, backing, gpu: Some(gpu) }));
         }
-        .map_err(|errno| Error { attempt: "allocate memory", cause: errno.into() })?;
-        let pages = Pages { start: start.cast(), length };
-        let access = ibv_access_flags::IBV_ACCESS_LOCAL_WRITE | ibv_access_flags::IBV_ACCESS_REMOTE_WRITE;
-        // SAFETY: the pages stay mapped until after the region is deregistered.
-        let handle =
-            unsafe { (device.library.ibv_reg_mr)(device.domain, start, length, access.0.cast_signed()) };
-        Ok(Self { device, handle: made("register memory", handle)?, pages })
+        let flags =
+            if backing == Backing::Huge { MapFlags::HUGETLB | MapFlags::HUGE_2MB } else { MapFlags::empty() };
+        let mapped = backing.mapped(length);
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: a fresh anonymous mapping aliases nothing, and is written only within its length.
+        unsafe {
+            let start =
+                rustix::mm::mmap_anonymous(ptr::null_mut(), mapped, access, flags | MapFlags::PRIVATE)
+                    .map_err(|errno| Error { attempt: Attempt::Allocate, cause: errno.into() })?;
+            // A child, such as ssh, must not share pinned pages: a write would move ours.
+            rustix::mm::madvise(start, mapped, Advice::LinuxDontFork).ok();
+            let start = start.cast::<u8>();
+            (0..length).step_by(4096).for_each(|offset| start.add(offset).write_volatile(0));
+            Ok(Arc::new(Self { start, length, backing, gpu: None }))
+        }
     }
 
-    /// The local and remote keys.
-    pub(super) fn keys(&self) -> (u32, u32) {
-        // SAFETY: the handle lives as long as `self`.
-        unsafe { ((*self.handle).lkey, (*self.handle).rkey) }
-    }
-
+    #[inline]
     pub(super) fn span(&self, offset: usize, length: usize) -> *mut u8 {
-        assert!(length <= self.pages.length && offset <= self.pages.length - length, "outside the region");
-        self.pages.start.wrapping_add(offset)
+        assert!(length <= self.length && offset <= self.length - length, "outside the buffer");
+        self.start.wrapping_add(offset)
     }
 
-    pub fn load(&self, offset: usize) -> u8 {
-        // SAFETY: `span` checks the bounds; the read is volatile because the device writes here.
+    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        let target = self.span(offset, bytes.len());
+        if let Some(gpu) = &self.gpu {
+            return gpu.write(target as u64, bytes);
+        }
+        // SAFETY: `span` checks the bounds, and no slice points into the buffer.
+        unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        let source = self.span(offset, bytes.len());
+        if let Some(gpu) = &self.gpu {
+            return gpu.read(source as u64, bytes);
+        }
+        // SAFETY: as in `write`.
+        unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    /// One byte of host memory that the device may be writing.
+    #[inline]
+    pub fn watch(&self, offset: usize) -> u8 {
+        assert!(self.gpu.is_none(), "a GPU's memory cannot be watched");
+        // SAFETY: `span` checks the bounds, and the memory is the host's.
         unsafe { self.span(offset, 1).read_volatile() }
     }
+}
 
-    pub fn store(&self, offset: usize, value: u8) {
-        // SAFETY: as in `load`.
-        unsafe { self.span(offset, 1).write_volatile(value) }
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.gpu.is_none() {
+            // SAFETY: this is the whole mapping, and no reference into it exists.
+            unsafe { rustix::mm::munmap(self.start.cast(), self.backing.mapped(self.length)) }.ok();
+        }
     }
 }
 
-impl Drop for Region<'_> {
+/// A buffer that the device, and through it a peer, may read and write.
+pub struct Region {
+    device: Arc<Device>,
+    handle: *mut ibv_mr,
+    pub buffer: Arc<Buffer>,
+    pub through_dma_buf: bool,
+}
+
+// SAFETY: see the module's contract.
+unsafe impl Send for Region {}
+// SAFETY: see the module's contract.
+unsafe impl Sync for Region {}
+
+impl Region {
+    pub fn register(
+        device: &Arc<Device>,
+        buffer: &Arc<Buffer>,
+        relaxed_ordering: bool,
+        atomics: bool,
+    ) -> Result<Arc<Self>, Error> {
+        let optional = |wanted: bool, flag: Access| if wanted { flag.0 } else { 0 };
+        let access = Access::IBV_ACCESS_LOCAL_WRITE.0
+            | Access::IBV_ACCESS_REMOTE_WRITE.0
+            | Access::IBV_ACCESS_REMOTE_READ.0
+            | optional(atomics, Access::IBV_ACCESS_REMOTE_ATOMIC)
+            | optional(buffer.backing == Backing::OnDemand, Access::IBV_ACCESS_ON_DEMAND);
+        let relaxed = access | optional(relaxed_ordering, Access::IBV_ACCESS_RELAXED_ORDERING);
+        let (library, domain) = (device.library, device.domain);
+        let (start, length, address) = (buffer.start.cast(), buffer.length, buffer.start as u64);
+        let exported = buffer.gpu.as_ref().and_then(Allocation::dma_buf).zip(library.ibv_reg_dmabuf_mr);
+        // SAFETY: the region keeps the buffer, and the kernel takes its own hold on the DMA-BUF.
+        let imported = exported.map(|(file, register)| unsafe {
+            register(domain, 0, length, address, file.as_raw_fd(), relaxed.cast_signed())
+        });
+        let imported = imported.filter(|handle| !handle.is_null());
+        // SAFETY: the region keeps the buffer. Only the newer call knows relaxed ordering.
+        let handle = imported.unwrap_or_else(|| unsafe {
+            match library.ibv_reg_mr_iova2 {
+                Some(register) => register(domain, start, length, address, relaxed),
+                None => (library.ibv_reg_mr)(domain, start, length, access.cast_signed()),
+            }
+        });
+        let handle = made(Attempt::Register, handle)?;
+        let through_dma_buf = imported.is_some();
+        Ok(Arc::new(Self { device: device.clone(), handle, buffer: buffer.clone(), through_dma_buf }))
+    }
+
+    pub(super) fn local_key(&self) -> u32 {
+        // SAFETY: the handle lives as long as `self`.
+        unsafe { (*self.handle).lkey }
+    }
+
+    /// What a peer needs to reach it.
+    pub fn remote(&self) -> Remote {
+        // SAFETY: the handle lives as long as `self`.
+        Remote { address: self.buffer.start as u64, key: unsafe { (*self.handle).rkey } }
+    }
+}
+
+impl Drop for Region {
     fn drop(&mut self) {
-        // SAFETY: the handle is freed once, before its pages.
+        // SAFETY: the handle is freed once, before its buffer.
         unsafe { (self.device.library.ibv_dereg_mr)(self.handle) };
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping, and no reference into it exists.
-        unsafe { rustix::mm::munmap(self.start.cast(), self.length) }.ok();
     }
 }

@@ -5,36 +5,64 @@
 //!
 //! # Safety contract
 //! Every raw handle is non-null, has one owner, and is freed once, in that owner's `Drop`.
-//! Each owner borrows what its handle was made from, so handles die before their parents.
-//! Memory that a device may write is never lent out as a reference.
-#![expect(unsafe_code, reason = "calls into libibverbs, under the contract above")]
+//! Each owner keeps alive what its handle was made from, so handles die before their parents.
+//! Memory that a device may write is never lent out as a reference. libibverbs is thread-safe,
+//! and no handle is tied to the thread that made it.
+#![expect(unsafe_code, reason = "calls into libibverbs and CUDA, under the contract above")]
 
+mod completions;
+mod cuda;
 mod device;
 mod library;
 mod memory;
 mod queue;
+mod requests;
 
 use std::io;
 
-pub use device::{Device, Path};
+pub use completions::{CompletionError, CompletionQueue};
+pub use cuda::Gpu;
+pub use device::{Device, Limits, PortAttributes};
 pub use library::Library;
-pub use memory::Region;
-pub use queue::{CompletionError, CompletionQueue, QueuePair, WriteBatch};
+pub use memory::{Backing, Buffer, Region};
+pub use queue::{Capacity, Path, QueuePair};
+pub use requests::{Operation, Receives, Remote, Requests, Transfer};
 
-/// A verbs call that failed.
+/// A call that failed.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {attempt}: {}", crate::model::reading::describe(cause))]
 pub struct Error {
-    pub attempt: &'static str,
+    pub attempt: Attempt,
     pub cause: io::Error,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Attempt {
+    #[error("open the device")]
+    Open,
+    #[error("query the device")]
+    Query,
+    #[error("allocate memory")]
+    Allocate,
+    #[error("use the GPU")]
+    UseGpu,
+    #[error("register memory")]
+    Register,
+    #[error("make a queue")]
+    MakeQueue,
+    #[error("connect a queue pair")]
+    Connect,
+    #[error("post a request")]
+    Post,
+}
+
 /// For calls that return null and set `errno`.
-fn made<T>(attempt: &'static str, handle: *mut T) -> Result<*mut T, Error> {
+fn made<T>(attempt: Attempt, handle: *mut T) -> Result<*mut T, Error> {
     if handle.is_null() { Err(Error { attempt, cause: io::Error::last_os_error() }) } else { Ok(handle) }
 }
 
 /// For calls that return an error number.
-fn done(attempt: &'static str, code: i32) -> Result<(), Error> {
+#[inline]
+fn done(attempt: Attempt, code: i32) -> Result<(), Error> {
     if code == 0 { Ok(()) } else { Err(Error { attempt, cause: io::Error::from_raw_os_error(code.abs()) }) }
 }

@@ -1,0 +1,230 @@
+//! One end of a test: its memory, its queue pairs and the threads that drive them.
+//! Both ends are the same code.
+
+mod bandwidth;
+mod latency;
+mod layout;
+mod payload;
+pub mod registration;
+mod round;
+
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+use layout::Layout;
+use payload::Checker;
+pub use round::{Round, Tally};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    failure::{Fault, explain_call},
+    outcome::End,
+    placement::{self, Pin},
+    samples::Samples,
+    spec::{Memory, Peer, Spec, Test, Verb},
+    station::{Station, shared_bits},
+};
+use crate::{
+    host::{
+        Host,
+        verbs::{self, Backing, Buffer, Capacity, CompletionQueue, Gpu, Path, QueuePair, Region, Remote},
+    },
+    node::Node,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Client,
+    Server,
+}
+
+/// All that the other end needs to connect.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub end: End,
+    lid: u16,
+    reads: u8,
+    sequence: u32,
+    memory: Remote,
+    queue_pairs: Vec<u32>,
+    pub notes: Vec<String>,
+}
+
+struct Lane {
+    queue: QueuePair,
+    /// Its place among all the queue pairs of this end.
+    index: usize,
+}
+
+/// What one thread works with.
+struct Crew {
+    lanes: Vec<Lane>,
+    sent: Arc<CompletionQueue>,
+    received: Arc<CompletionQueue>,
+}
+
+pub struct Side {
+    crews: Vec<Crew>,
+    checker: Option<Checker>,
+    layout: Layout,
+    no_samples: Samples,
+    pub card: Card,
+    _pin: Option<Pin>,
+}
+
+impl Side {
+    pub fn new(
+        host: &Host,
+        node: &Node,
+        station: &Station,
+        end: End,
+        spec: &Spec,
+        role: Role,
+    ) -> anyhow::Result<Self> {
+        let explain = |error| anyhow!("{}: {}", station.id, explain_call(&error, spec.memory));
+        let (mut notes, atomics) = (Vec::new(), spec.test.verb() == Some(Verb::Atomic));
+        let mut pin = enter_node(host, node, station, spec, &mut notes)?;
+        let backing = backing(node, station, spec.memory, spec.gpu)?;
+        let buffer = Buffer::new(backing, spec.memory_needed().0 as usize).map_err(explain)?;
+        // The last byte of a relaxed write may land first, and write-lat watches that byte.
+        let relaxed = spec.relaxed_ordering && spec.test != Test::WriteLat;
+        let region = Region::register(&station.device, &buffer, relaxed, atomics).map_err(explain)?;
+        if spec.memory == Memory::Gpu {
+            let way = if region.through_dma_buf { "DMA-BUF" } else { "nvidia-peermem" };
+            notes.push(format!("{} on {} reaches the GPU through {way}.", station.id, node.name));
+        }
+        // Not every device can send inline.
+        let (crews, inline) = match crews(station, spec, spec.inline_limit()) {
+            Err(_) if spec.inline.is_none() => (crews(station, spec, 0).map_err(explain)?, 0),
+            made => (made.map_err(explain)?, spec.inline_limit()),
+        };
+        let is_checked = spec.verify || spec.peer != Peer::Loopback;
+        let checker = is_checked.then(|| Checker::new(&station.device, spec)).transpose().map_err(explain)?;
+        let numa = pin.as_ref().map(|pin| pin.node);
+        let both_spin = !spec.peer.is_remote() && (spec.bidirectional || is_two_sided(spec));
+        // Two spinning threads on one CPU would measure the scheduler.
+        if let Some(pin) = pin.take_if(|pin| pin.cpus < spec.threads * (1 + u32::from(both_spin))) {
+            notes.push(format!("NUMA node {} has too few CPUs, so only the memory is kept on it.", pin.node));
+        }
+        let layout = Layout { spec: spec.clone(), role, region, peer: Remote::default(), inline };
+        let mut side =
+            Self { crews, checker, layout, no_samples: Samples::new()?, card: Card::default(), _pin: pin };
+        side.card = Card {
+            end: End { numa, ..end },
+            lid: station.attributes.lid,
+            reads: station.limits.reads,
+            sequence: host.now().subsec_nanosecond().cast_unsigned(),
+            memory: side.layout.region.remote(),
+            queue_pairs: side.queues().map(QueuePair::number).collect(),
+            notes,
+        };
+        Ok(side)
+    }
+
+    fn queues(&self) -> impl Iterator<Item = &QueuePair> {
+        let lanes = self.crews.iter().flat_map(|crew| &crew.lanes);
+        lanes.map(|lane| &lane.queue).chain(self.checker.as_ref().map(|checker| &checker.queue))
+    }
+
+    /// Returns the path MTU.
+    pub fn connect(&mut self, station: &Station, peer: &Card) -> anyhow::Result<u32> {
+        let (spec, ours) = (&self.layout.spec, &self.card);
+        let explain = |error| anyhow!("{}: {}", station.id, explain_call(&error, spec.memory));
+        let (own, other) = ours.end.gid.as_ref().zip(peer.end.gid.as_ref()).context("the peer has no GID")?;
+        ensure!(
+            peer.queue_pairs.len() == ours.queue_pairs.len() && (256..=4096).contains(&peer.end.mtu),
+            "the peer's answer does not fit the test. Run the same release of rdmatune on both nodes."
+        );
+        let is_routed = !ours.end.infiniband || shared_bits(own.gid, other.gid) < 64;
+        let path = Path {
+            port: station.id.port,
+            lid: peer.lid,
+            global: is_routed.then_some((own.index as u8, other.gid)),
+            mtu: ours.end.mtu.min(peer.end.mtu).min(spec.mtu.unwrap_or(u32::MAX)),
+            traffic_class: spec.traffic_class,
+            service_level: spec.service_level,
+            timeout: spec.qp_timeout,
+            reads: ours.reads.min(peer.reads).max(1),
+            atomics: spec.test.verb() == Some(Verb::Atomic),
+            sequence: ours.sequence.wrapping_add(peer.sequence),
+        };
+        for (queue, &number) in self.queues().zip(&peer.queue_pairs) {
+            queue.connect(number, &path).map_err(explain)?;
+        }
+        for lane in self.crews.iter().flat_map(|crew| &crew.lanes).filter(|_| self.layout.receives_sends()) {
+            let mut receives = self.layout.receives(lane);
+            (0..receive_depth(spec)).try_for_each(|_| receives.post(&lane.queue)).map_err(explain)?;
+        }
+        self.layout.peer = peer.memory;
+        Ok(path.mtu)
+    }
+
+    /// Sends one byte, then one full packet, so that a broken path is told from a narrow one.
+    pub fn check_path(&mut self, path_mtu: u32, is_stopped: &dyn Fn() -> bool) -> Result<(), Fault> {
+        let Some(checker) = &mut self.checker else { return Ok(()) };
+        let largest = self.layout.spec.size.0.min(path_mtu.into()) as u32;
+        [1, largest].into_iter().try_for_each(|size| checker.probe(&self.layout, size, is_stopped))
+    }
+}
+
+fn enter_node(
+    host: &Host,
+    node: &Node,
+    station: &Station,
+    spec: &Spec,
+    notes: &mut Vec<String>,
+) -> anyhow::Result<Option<Pin>> {
+    let Some(wanted) = placement::choose(host, node, station.port, spec.numa)? else { return Ok(None) };
+    let pin = Pin::enter(node, wanted);
+    if pin.is_none() {
+        notes.push(format!(
+            "No CPU of NUMA node {wanted} on {} may be used, so nothing is pinned.",
+            node.name
+        ));
+    }
+    Ok(pin)
+}
+
+fn backing(node: &Node, station: &Station, memory: Memory, gpu: Option<u32>) -> anyhow::Result<Backing> {
+    let nearest = || {
+        let nic = node.function_of(station.port?)?;
+        let paired = node.rail_pairs().into_iter().find(|pair| pair.1.address == nic.address);
+        Some(Gpu::At(paired.map(|pair| pair.0).or_else(|| Some(node.nearest_gpu(nic)?.0))?.address))
+    };
+    Ok(match memory {
+        Memory::Ordinary => Backing::Ordinary,
+        Memory::Huge => Backing::Huge,
+        Memory::OnDemand => Backing::OnDemand,
+        Memory::Gpu => Backing::Gpu(gpu.map(Gpu::Numbered).or_else(nearest).with_context(|| {
+            format!("no GPU is known near {}. Name one with --gpu, or use host memory.", station.id)
+        })?),
+    })
+}
+
+fn crews(station: &Station, spec: &Spec, inline: u32) -> Result<Vec<Crew>, verbs::Error> {
+    let capacity = Capacity { sends: spec.depth, receives: receive_depth(spec), inline };
+    let crew = |thread: u32| {
+        let indexes = (thread..spec.queue_pairs).step_by(spec.threads as usize);
+        let lanes = indexes.len() as u32;
+        let sent = CompletionQueue::new(&station.device, capacity.sends * lanes)?;
+        let received = CompletionQueue::new(&station.device, capacity.receives * lanes)?;
+        let lane =
+            |index| Ok(Lane { queue: QueuePair::new(&sent, &received, capacity)?, index: index as usize });
+        let lanes = indexes.map(lane).collect::<Result<_, verbs::Error>>()?;
+        Ok(Crew { lanes, sent, received })
+    };
+    (0..spec.threads).map(crew).collect()
+}
+
+/// Whether the server has work to do in a one-way test.
+fn is_two_sided(spec: &Spec) -> bool {
+    spec.test.is_ping_pong() || spec.test.verb() == Some(Verb::Send)
+}
+
+/// perftest's 512, or less where many queue pairs would overflow a completion queue.
+fn receive_depth(spec: &Spec) -> u32 {
+    match spec.test.verb() {
+        Some(Verb::Send) => (16_384 / spec.queue_pairs).clamp(spec.depth.min(512), 512),
+        _ => 1,
+    }
+}

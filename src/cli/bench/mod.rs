@@ -1,0 +1,149 @@
+//! `bench`, `prove`, `trial`, `results` and `serve`.
+
+mod parameters;
+mod results;
+mod serve;
+mod trial;
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use anyhow::bail;
+use parameters::Parameters;
+pub use results::{Export, export};
+use serde_json::json;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::{
+    options::Options,
+    output::{Output, Report},
+    table,
+};
+use crate::{
+    bench::{
+        self, Failed,
+        peer::pairing,
+        spec::{Spec, Test},
+        verdict,
+    },
+    change::target,
+    model::text::join,
+    report,
+    worker::{self, bench::rails, workspace::Workspace},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Measure bandwidth or latency with verbs, and judge the result
+    Bench {
+        #[arg(ignore_case = true)]
+        test: Test,
+        /// The port to test
+        #[arg(long, short, value_name = "NAME")]
+        device: String,
+        #[command(flatten)]
+        parameters: Parameters,
+    },
+    /// Test every rail alone, then all together, and name the weak one
+    Prove {
+        #[arg(ignore_case = true, default_value = "write-bw")]
+        test: Test,
+        /// The ports to test [default: every compute and storage port]
+        #[arg(long, short, value_name = "LIST")]
+        device: Option<String>,
+        #[command(flatten)]
+        parameters: Parameters,
+    },
+    /// Measure whether a change helps, then keep or undo it
+    Trial(trial::Args),
+    /// List the saved benchmark results, show one, or compare several
+    Results {
+        #[arg(value_name = "ID")]
+        ids: Vec<u32>,
+    },
+    /// Be the other end of benchmarks
+    Serve(serve::Args),
+}
+
+/// `None` if the command printed all that it had to say.
+pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>> {
+    let (workspace, output) = (&options.open()?, &options.output());
+    let (report, what) = match command {
+        Command::Bench { test, device, parameters } => {
+            (bench(workspace, test, &device, &parameters, output), "benchmark")
+        }
+        Command::Prove { test, device, parameters } => {
+            (prove(workspace, test, device.as_deref(), &parameters, output), "proof")
+        }
+        Command::Trial(args) => (trial::run(workspace, &args, output), "trial"),
+        Command::Results { ids } => return results::run(workspace, &ids, output).map(Some),
+        Command::Serve(args) => return serve::run(workspace, &args, output),
+    };
+    report.map(Some).or_else(|error| {
+        let Failed(cause) = error.downcast()?;
+        let json = json!({ "results": [], "verdict": "failed", "error": cause });
+        Ok(Some(Report::new(format!("The {what} failed: {cause}"), json).bad_if(true)))
+    })
+}
+
+/// Set by Ctrl-C, a hang-up or a request to end.
+fn stop_flag() -> anyhow::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    Ok(stop)
+}
+
+fn warn_of_bystanders(workspace: &Workspace, spec: &Spec, output: &Output) {
+    if let Some(warning) = bench::bystanders(&workspace.host, spec) {
+        output.warn(&warning);
+    }
+}
+
+fn bench(
+    workspace: &Workspace,
+    test: Test,
+    device: &str,
+    parameters: &Parameters,
+    output: &Output,
+) -> anyhow::Result<Report> {
+    workspace.host.ensure_loadable()?;
+    let node = workspace.node();
+    if target::ports(&node, device).is_ok_and(|ports| ports.len() > 1) {
+        bail!("`{device}` names several ports. Give --device one of them, or run `rdmatune prove`.");
+    }
+    let spec = parameters.spec(workspace, &node, test, pairing::named(&workspace.host, &node, device)?)?;
+    warn_of_bystanders(workspace, &spec, output);
+    let outcome = worker::bench::run(workspace, spec, &*stop_flag()?, &mut |_| {})?;
+    let saved = worker::bench::keep(workspace, outcome);
+    let is_bad = saved.outcome.cancelled || verdict::judge(&saved.outcome).grade.is_bad();
+    Ok(Report::new(results::describe(&saved), report::bench::json(&saved)).bad_if(is_bad))
+}
+
+fn prove(
+    workspace: &Workspace,
+    test: Test,
+    device: Option<&str>,
+    parameters: &Parameters,
+    output: &Output,
+) -> anyhow::Result<Report> {
+    workspace.host.ensure_loadable()?;
+    let node = workspace.node();
+    let named = target::ports(&node, device.unwrap_or("all"))?.into_iter().map(|port| port.id.clone());
+    let ports = if device.is_none_or(|list| list.eq_ignore_ascii_case("all")) {
+        rails::all(&node)
+    } else {
+        named.collect()
+    };
+    let Some(first) = ports.first() else { bail!("no port may be loaded. See `rdmatune show`.") };
+    let spec = parameters.spec(workspace, &node, test, first.clone())?;
+    for port in ports.iter().cloned() {
+        warn_of_bystanders(workspace, &Spec { port, ..spec.clone() }, output);
+    }
+    let proof = rails::prove(workspace, ports, &spec, &*stop_flag()?, &mut |_| {})?;
+    let rows = proof.rails.iter().map(|rail| report::bench::rails::row(&proof, rail));
+    let lines = [table::render(&report::bench::rails::HEADINGS, rows), proof.conclusion()];
+    let text = join(lines.into_iter().chain(report::bench::rails::remarks(&proof)), "\n");
+    Ok(Report::new(text, report::bench::rails::json(&proof))
+        .bad_if(proof.cancelled || !proof.weak().is_empty()))
+}

@@ -1,0 +1,81 @@
+//! "Prove all rails", as rows and as JSON.
+
+use serde_json::{Value, json};
+
+use crate::bench::{
+    outcome::{Outcome, Wire},
+    rails::{ALONE, Proof, Rail, TOGETHER},
+    verdict::{self, Verdict},
+};
+
+pub const HEADINGS: [&str; 5] = ["rail", "alone", "together", "ceiling", "verdict"];
+
+fn verdict_alone(rail: &Rail) -> Option<Verdict> {
+    Some(verdict::judge(rail.alone.as_ref()?.as_ref().ok()?))
+}
+
+pub fn row(proof: &Proof, rail: &Rail) -> [String; 5] {
+    let leg = |leg| match (rail.rate(leg), leg(rail)) {
+        (Some(rate), _) => rate.to_string(),
+        (None, Some(Err(_))) => "failed".into(),
+        (None, _) => "-".into(),
+    };
+    let verdict = verdict_alone(rail);
+    let ceiling =
+        verdict.as_ref().map(|verdict| verdict.ceiling.map_or("unknown".into(), |c| c.rate.to_string()));
+    let word =
+        proof.weakness(rail).map(|_| "WEAK".to_owned()).or(verdict.map(|verdict| verdict.grade.to_string()));
+    [
+        rail.port.to_string(),
+        leg(ALONE),
+        leg(TOGETHER),
+        ceiling.unwrap_or("-".into()),
+        word.unwrap_or("-".into()),
+    ]
+}
+
+/// Why each weak rail is weak, and what the proof does not cover.
+pub fn remarks(proof: &Proof) -> Vec<String> {
+    let mut lines = Vec::new();
+    for rail in &proof.rails {
+        let named = |why: String| {
+            if why.starts_with(&rail.port.to_string()) { why } else { format!("{}: {why}", rail.port) }
+        };
+        lines.extend(proof.weakness(rail).map(|why| format!("! {}", named(why))));
+        lines.extend(rail.causes.iter().map(|cause| format!("  - {cause}")));
+    }
+    let mut outcomes = proof.rails.iter().filter_map(|rail| rail.alone.as_ref()?.as_ref().ok());
+    if outcomes.any(|outcome: &Outcome| outcome.wire == Wire::NotCrossed) {
+        lines.push("Looped back: this does not test the cables. Give a peer for that.".into());
+    }
+    if proof.staggered {
+        lines.push(
+            "The rails started far apart, so that they ran together only in part. Measure for longer.".into(),
+        );
+    }
+    lines
+}
+
+pub fn json(proof: &Proof) -> Value {
+    let rail = |rail: &Rail| {
+        let verdict = verdict_alone(rail);
+        json!({
+            "device": rail.port.device,
+            "port": rail.port.port,
+            "alone_gbps": rail.rate(ALONE).map(|rate| rate.gbps()),
+            "together_gbps": rail.rate(TOGETHER).map(|rate| rate.gbps()),
+            "ceiling_gbps": verdict.as_ref().and_then(|verdict| Some(verdict.ceiling?.rate.gbps())),
+            "verdict": verdict.map(|verdict| verdict.grade),
+            "weakness": proof.weakness(rail),
+            "causes": rail.causes,
+        })
+    };
+    json!({
+        "rails": proof.rails.iter().map(rail).collect::<Vec<_>>(),
+        "weak": proof.weak().iter().map(|rail| rail.port.to_string()).collect::<Vec<_>>(),
+        "proved": proof.is_proved(),
+        "cancelled": proof.cancelled,
+        "conclusion": proof.conclusion(),
+        "notes": remarks(proof),
+    })
+}

@@ -1,0 +1,130 @@
+//! The console's side of benchmarks.
+
+use std::{path::PathBuf, sync::atomic::AtomicBool};
+
+use super::{
+    keep, rails, run,
+    trial::{self, Workshop},
+};
+use crate::{
+    bench::{
+        self,
+        outcome::Progress,
+        rails::Proof,
+        saved::{self, Saved},
+        spec::Spec,
+    },
+    change::{impact::Note, plan::Wish},
+    flows::trial::{Design, Trial},
+    host::user_file,
+    model::text::{count, join},
+    node::port::PortId,
+    report,
+    worker::{change, message, workspace::Workspace},
+};
+
+const MOST_SHOWN: usize = 200;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Load {
+    One(Box<Spec>),
+    AllRails(Box<Spec>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Job {
+    /// Reads the saved results, and any trial that waits.
+    Restore,
+    /// Runs, unless others use a port.
+    Offer(Load),
+    Run(Load),
+    PlanTrial(Vec<Wish>, Box<Spec>),
+    Trial(Box<Design>),
+    ResumeTrial,
+    /// As JSON if the name ends so, else as CSV.
+    Export(Vec<Saved>, PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Restored(Vec<Saved>),
+    /// Nothing was run; the text says whom the load would hit.
+    Busy(Load, String),
+    Progress(PortId, Progress),
+    Finished(Box<Saved>),
+    Rails(Proof),
+    /// With the plan's impact, and whom the load would hit.
+    TrialPlanned(Box<Design>, Vec<Note>, Option<String>),
+    Trial(Box<Trial>),
+    TrialWaits(Box<Trial>),
+    Remark(String),
+    /// Whatever ran has ended with this.
+    Problem(String),
+}
+
+impl Job {
+    pub fn run(self, workspace: &Workspace, stop: &AtomicBool, emit: &mut dyn FnMut(Event)) {
+        let event = self.attempt(workspace, stop, emit);
+        emit(event.unwrap_or_else(|error| Event::Problem(message(error))));
+    }
+
+    fn attempt(
+        self,
+        workspace: &Workspace,
+        stop: &AtomicBool,
+        emit: &mut dyn FnMut(Event),
+    ) -> anyhow::Result<Event> {
+        let host = &workspace.host;
+        Ok(match self {
+            Self::Restore => {
+                // A user who may not read the state folder has no results; saving one says why.
+                if let Ok(Some(trial)) = (Workshop { workspace, stop, emit }).waiting() {
+                    emit(Event::TrialWaits(Box::new(trial)));
+                }
+                let (results, problems) = saved::latest(&workspace.store, MOST_SHOWN).unwrap_or_default();
+                problems.into_iter().take(1).for_each(|problem| emit(Event::Remark(problem)));
+                Event::Restored(results)
+            }
+            Self::Offer(load) => {
+                let (spec, ports) = match &load {
+                    Load::One(spec) => (spec, vec![spec.port.clone()]),
+                    Load::AllRails(spec) => (spec, rails::all(&workspace.node())),
+                };
+                let warning = |port| bench::bystanders(host, &Spec { port, ..(**spec).clone() });
+                match join(ports.into_iter().filter_map(warning), "\n") {
+                    warnings if warnings.is_empty() => return Self::Run(load).attempt(workspace, stop, emit),
+                    warnings => Event::Busy(load, warnings),
+                }
+            }
+            Self::Run(Load::One(spec)) => {
+                let port = spec.port.clone();
+                let outcome = run(workspace, *spec, stop, &mut |progress| {
+                    emit(Event::Progress(port.clone(), progress))
+                })?;
+                Event::Finished(Box::new(keep(workspace, outcome)))
+            }
+            Self::Run(Load::AllRails(spec)) => {
+                Event::Rails(rails::prove(workspace, rails::all(&workspace.node()), &spec, stop, emit)?)
+            }
+            Self::PlanTrial(wishes, spec) => {
+                let preview = change::preview(workspace, &workspace.node(), &wishes)?;
+                let design = Design { plan: preview.plan, spec: *spec, rounds: Design::ROUNDS };
+                trial::ensure_possible(workspace, &design)?;
+                let bystanders = bench::bystanders(host, &design.spec);
+                Event::TrialPlanned(Box::new(design), preview.impact, bystanders)
+            }
+            Self::Trial(design) => Event::Trial(Box::new(Workshop { workspace, stop, emit }.run(*design)?)),
+            Self::ResumeTrial => Event::Trial(Box::new(Workshop { workspace, stop, emit }.resume()?)),
+            Self::Export(results, path) => {
+                let content = match path.extension() {
+                    Some(ending) if ending.eq_ignore_ascii_case("json") => {
+                        format!("{:#}\n", report::bench::all_json(&results))
+                    }
+                    _ => report::bench::csv(&results)?,
+                };
+                let saved = format!("Saved {} as {}.", count(results.len(), "result"), path.display());
+                Event::Remark(user_file::create(&path, content.as_bytes()).map_or_else(message, |()| saved))
+            }
+        })
+    }
+}

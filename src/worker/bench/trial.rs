@@ -1,0 +1,75 @@
+//! Lends a trial the change engine and the benchmark.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use super::Event;
+use crate::{
+    bench::{outcome::Outcome, spec::Spec},
+    change::{
+        journal::EntryId,
+        ledger::Entry,
+        plan::{Plan, Settings},
+    },
+    flows::trial::{self, Design, Hands, Trial},
+    worker::{change, workspace::Workspace},
+};
+
+pub struct Workshop<'a> {
+    pub workspace: &'a Workspace,
+    pub stop: &'a AtomicBool,
+    pub emit: &'a mut dyn FnMut(Event),
+}
+
+impl Workshop<'_> {
+    pub fn run(&mut self, design: Design) -> anyhow::Result<Trial> {
+        let workspace = self.workspace;
+        trial::run(&workspace.host, &workspace.store, self, design)
+    }
+
+    pub fn resume(&mut self) -> anyhow::Result<Trial> {
+        let workspace = self.workspace;
+        trial::resume(Settings { host: &workspace.host, node: &workspace.node() }, &workspace.store, self)
+    }
+
+    pub fn waiting(&mut self) -> anyhow::Result<Option<Trial>> {
+        trial::waiting(&self.workspace.store, self)
+    }
+}
+
+/// Refuses, before anyone is asked, a trial that could not run.
+pub fn ensure_possible(workspace: &Workspace, design: &Design) -> anyhow::Result<()> {
+    design.validate()?;
+    workspace.desk().ensure_can_apply(design.alternates().then(|| design.timer()))?;
+    workspace.desk().exclusive().map(drop)
+}
+
+impl Hands for Workshop<'_> {
+    fn apply(&mut self, plan: &Plan, timer: Option<Duration>) -> anyhow::Result<Entry> {
+        change::apply(self.workspace, plan.clone(), timer, &mut |_| {})
+    }
+
+    fn undo(&mut self, entry: EntryId) -> anyhow::Result<Entry> {
+        let preview = change::preview_rollback(self.workspace, Some(entry))?;
+        change::apply(self.workspace, preview.plan, None, &mut |_| {})
+    }
+
+    fn entry(&mut self, entry: EntryId) -> anyhow::Result<Entry> {
+        self.workspace.desk().ledger()?.get(entry).cloned()
+    }
+
+    fn measure(&mut self, spec: &Spec) -> anyhow::Result<Outcome> {
+        let report = &mut |progress| (self.emit)(Event::Progress(spec.port.clone(), progress));
+        super::run(self.workspace, spec.clone(), self.stop, report)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    fn show(&mut self, trial: &Trial) {
+        (self.emit)(Event::Trial(Box::new(trial.clone())));
+    }
+}

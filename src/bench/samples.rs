@@ -73,7 +73,9 @@ mod tests {
         #[test]
         fn percentiles_agree_with_sorting(mut times in prop::collection::vec(0..5_000_000_u64, 1..400)) {
             let mut samples = Samples::new().unwrap();
-            times.iter().for_each(|&time| samples.record(Duration::from_nanos(time)));
+            for &time in &times {
+                samples.record(Duration::from_nanos(time));
+            }
             times.sort_unstable();
             let latency = samples.latency().unwrap();
             for (found, share) in [(latency.p50_us, 0.5), (latency.p99_us, 0.99), (latency.max_us, 1.0)] {

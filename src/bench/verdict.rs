@@ -91,6 +91,7 @@ pub enum Grade {
     Pass,
     Short,
     UnequalMtu,
+    #[serde(rename = "not-judged")]
     Unjudged,
 }
 

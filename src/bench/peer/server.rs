@@ -53,7 +53,7 @@ impl Drop for Loan<'_> {
     }
 }
 
-fn lost(lost: Lost) -> anyhow::Error {
+fn lost(lost: &Lost) -> anyhow::Error {
     anyhow!("the client {lost}.")
 }
 
@@ -88,9 +88,12 @@ impl Server {
         is_stopped: &dyn Fn() -> bool,
     ) -> anyhow::Result<String> {
         let next = |channel: &mut Channel, limit| {
-            channel.next(limit, is_stopped).map_err(lost)?.ok_or_else(|| anyhow!("the server was stopped."))
+            channel
+                .next(limit, is_stopped)
+                .map_err(|how| lost(&how))?
+                .ok_or_else(|| anyhow!("the server was stopped."))
         };
-        let Message::Hello(shown) = next(channel, TOKEN_TIME)? else { return Err(lost(Lost::Garbage)) };
+        let Message::Hello(shown) = next(channel, TOKEN_TIME)? else { return Err(lost(&Lost::Garbage)) };
         if let Client::MustShow(token) = client {
             ensure!(
                 same_secret(token, &shown),
@@ -100,7 +103,7 @@ impl Server {
         }
         channel.send(&Message::Welcome);
         let Message::Open { spec, card } = next(channel, SETUP_TIME)? else {
-            return Err(lost(Lost::Garbage));
+            return Err(lost(&Lost::Garbage));
         };
         spec.validate()?;
         ensure!(spec.test.verb().is_some(), "{} needs no peer.", spec.test);
@@ -125,7 +128,7 @@ impl Server {
                 Message::Start { size } if spec.sizes().contains(&size) => size,
                 Message::Bye => return Ok(served),
                 Message::Problem(problem) => bail!("{served} failed at the client: {problem}"),
-                _ => return Err(lost(Lost::Garbage)),
+                _ => return Err(lost(&Lost::Garbage)),
             };
             match round(channel, &mut side, size, is_stopped) {
                 Ok(()) => {}
@@ -209,8 +212,8 @@ fn watch(channel: &mut Channel, round: &Round, is_stopped: &dyn Fn() -> bool) ->
             Ok(Some(Message::Problem(problem))) => {
                 return Err(Fault::Peer(format!("the client failed: {problem}")));
             }
-            Ok(Some(_)) => return Err(Fault::Peer(lost(Lost::Garbage).to_string())),
-            Err(how) => return Err(Fault::Peer(lost(how).to_string())),
+            Ok(Some(_)) => return Err(Fault::Peer(lost(&Lost::Garbage).to_string())),
+            Err(how) => return Err(Fault::Peer(lost(&how).to_string())),
         }
         round.check()?;
         if let Some(messages) = finished.filter(|_| round.is_done()) {

@@ -44,7 +44,9 @@ fn load(workspace: &Workspace, ids: &[u32]) -> anyhow::Result<(Vec<Saved>, Vec<S
 
 pub fn run(workspace: &Workspace, ids: &[u32], output: &Output) -> anyhow::Result<Report> {
     let (results, problems) = load(workspace, ids)?;
-    problems.iter().for_each(|problem| output.warn(problem));
+    for problem in &problems {
+        output.warn(problem);
+    }
     let text = match (ids, &results[..]) {
         (_, []) => "No result is saved yet. `rdmatune bench` saves each one.".to_owned(),
         ([], _) => list(&results),

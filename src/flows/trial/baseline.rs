@@ -54,7 +54,7 @@ impl Baseline {
     pub fn ensure_in_force(&self, settings: Settings) -> anyhow::Result<()> {
         let is_same_boot = self.boot.is_some() && self.boot == boot_id(settings.host);
         for step in &self.design.plan.steps {
-            let (target, subject) = (settings.current(&step.target), step.subject());
+            let (target, subject) = (step.target.clone(), step.subject());
             let now =
                 settings.get(&target, &step.key).with_context(|| format!("{subject} cannot be read"))?;
             ensure!(

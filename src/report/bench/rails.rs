@@ -7,6 +7,7 @@ use crate::bench::{
     rails::{ALONE, Proof, Rail, TOGETHER},
     verdict::{self, Verdict},
 };
+use crate::model::units::BitRate;
 
 pub const HEADINGS: [&str; 5] = ["rail", "alone", "together", "ceiling", "verdict"];
 
@@ -62,8 +63,8 @@ pub fn json(proof: &Proof) -> Value {
         json!({
             "device": rail.port.device,
             "port": rail.port.port,
-            "alone_gbps": rail.rate(ALONE).map(|rate| rate.gbps()),
-            "together_gbps": rail.rate(TOGETHER).map(|rate| rate.gbps()),
+            "alone_gbps": rail.rate(ALONE).map(BitRate::gbps),
+            "together_gbps": rail.rate(TOGETHER).map(BitRate::gbps),
             "ceiling_gbps": verdict.as_ref().and_then(|verdict| Some(verdict.ceiling?.rate.gbps())),
             "verdict": verdict.map(|verdict| verdict.grade),
             "weakness": proof.weakness(rail),

@@ -1,0 +1,203 @@
+//! The real engine and protocol on `null0`, a preloaded device that completes everything at
+//! once and moves no data. All traffic stays on 127.0.0.1.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::Value;
+
+use crate::support::eventually;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_rdmatune");
+
+struct Null(tempfile::TempDir);
+
+/// Ended when it is dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+impl Null {
+    fn new() -> Self {
+        let null = Self(tempfile::tempdir().unwrap());
+        null.compile("nullverbs.c", "nullverbs.so");
+        null
+    }
+
+    fn compile(&self, source: &str, library: &str) {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lab").join(source);
+        let mut cc = Command::new("cc");
+        assert!(
+            cc.args(["-shared", "-fPIC", "-o"])
+                .arg(self.path(library))
+                .arg(source)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command.current_dir(self.0.path()).args(arguments.split_whitespace()).stdin(Stdio::null());
+        command.env("LD_PRELOAD", self.path("nullverbs.so")).env("LD_LIBRARY_PATH", self.0.path());
+        command.env("RDMATUNE_STATE_DIR", self.path("state")).env("RDMATUNE_TOKEN", "open sesame");
+        command
+    }
+
+    fn bench(&self, options: &str) -> Command {
+        self.command(&format!("bench write-bw --device null0 --json {options}"))
+    }
+
+    /// A listener, which logs to the file `log`, and its address.
+    fn listen(&self, options: &str) -> (Running, String) {
+        let mut command = self.command(&format!("serve --listen 127.0.0.1:0 {options}"));
+        let server = Running(command.stdout(fs::File::create(self.path("log")).unwrap()).spawn().unwrap());
+        self.logs("--connect");
+        let log = fs::read_to_string(self.path("log")).unwrap();
+        (server, log.split_whitespace().last().unwrap().to_owned())
+    }
+
+    #[track_caller]
+    fn logs(&self, wanted: &str) {
+        eventually(|| fs::read_to_string(self.path("log")).unwrap().contains(wanted));
+    }
+}
+
+#[track_caller]
+fn json(status: i32, command: &mut Command) -> Value {
+    let output = command.output().unwrap();
+    let json: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(status), "{json}");
+    json
+}
+
+#[track_caller]
+fn fails(status: i32, command: &mut Command, wanted: &str) {
+    let error = json(status, command)["error"].to_string();
+    assert!(error.contains(wanted), "no `{wanted}` in {error}");
+}
+
+/// Whether a process has more threads than one that only waits for clients.
+fn is_serving(process: &Running) -> bool {
+    fs::read_dir(format!("/proc/{}/task", process.0.id())).unwrap().count() > 1
+}
+
+#[test]
+fn the_reported_count_is_the_devices() {
+    let null = Null::new();
+    for (options, expected) in [
+        ("--duration 50ms", None),
+        ("--duration 50ms --post-list 32 --qps 3", None),
+        ("--duration 50ms --signal-every 7 --threads 2 --qps 5 --bidirectional", None),
+        ("--iterations 12345 --qps 2", Some(24_690)),
+    ] {
+        let run = json(0, null.bench(&format!("--size 8 {options}")).env("NULLVERBS_COUNT", "count"));
+        let counts = fs::read_to_string(null.path("count")).unwrap();
+        let posted: u64 = counts.lines().map(|count| count.parse::<u64>().unwrap()).sum();
+        assert!(
+            posted > 0 && run["results"][0]["messages"] == expected.unwrap_or(posted),
+            "{options}: {counts} {run}"
+        );
+        assert_eq!(posted, expected.unwrap_or(posted));
+        fs::remove_file(null.path("count")).unwrap();
+    }
+}
+
+#[test]
+fn a_device_that_moves_no_data_fails_the_payload_check() {
+    let null = Null::new();
+    fails(1, &mut null.bench("--iterations 10 --verify"), "the payload was corrupted");
+    fails(1, &mut null.command("bench read-lat -d null0 -n 10 --verify --json"), "byte 0 of a message");
+}
+
+#[test]
+fn gpu_memory_goes_through_dma_buf_or_else_peermem() {
+    let null = Null::new();
+    null.compile("nullcuda.c", "libcuda.so.1");
+    let notes = |command: &mut Command| json(0, command)["notes"].to_string();
+    assert!(notes(null.bench("-n 10 --gpu 0").env("NULLCUDA_DMABUF", "1")).contains("through DMA-BUF"));
+    assert!(notes(&mut null.bench("-n 10 --gpu 0")).contains("through nvidia-peermem"));
+    fails(2, &mut null.bench("-n 10 --gpu 3"), "invalid device ordinal");
+}
+
+#[test]
+fn a_listener_turns_the_wrong_clients_away_and_serves_on() {
+    let null = Null::new();
+    let (_server, address) = null.listen("--max-memory 1M");
+    let bench = |options: &str| null.bench(&format!("-n 10 --connect {address} {options}"));
+    fails(2, bench("").env("RDMATUNE_TOKEN", "open"), "the token is wrong");
+    fails(2, bench("").env_remove("RDMATUNE_TOKEN"), "there is no token");
+    fails(2, &mut bench("--size 1M"), "the server lends 1 MiB");
+    for (words, logged) in
+        [("GET / HTTP/1.1\r\n", "not rdmatune's protocol"), ("rdmatune-bench 99\n", "version 99")]
+    {
+        let mut socket = TcpStream::connect(&address).unwrap();
+        socket.write_all(words.as_bytes()).unwrap();
+        socket.read_to_end(&mut Vec::new()).ok();
+        null.logs(logged);
+    }
+    assert_eq!(json(0, &mut bench(""))["results"][0]["messages"], 10);
+    assert!(!fs::read_to_string(null.path("state/results/1.json")).unwrap().contains("sesame"));
+}
+
+#[test]
+fn a_peer_of_another_version_or_kind_is_named() {
+    let null = Null::new();
+    for (words, cause) in
+        [("rdmatune-bench 99\n", "protocol version 99"), ("SSH-2.0-OpenSSH\r\n", "not rdmatune's")]
+    {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut bench = null.bench(&format!("--connect {}", listener.local_addr().unwrap()));
+        let peer = std::thread::spawn(move || {
+            let (mut socket, _) = listener.accept().unwrap();
+            socket.write_all(words.as_bytes()).unwrap();
+            BufReader::new(socket).lines().map_while(Result::ok).count()
+        });
+        fails(2, &mut bench, cause);
+        peer.join().unwrap();
+    }
+}
+
+#[test]
+fn either_end_notices_when_the_other_is_killed() {
+    let null = Null::new();
+    let (server, address) = null.listen("");
+    let start = || {
+        let mut bench = null.bench(&format!("--duration 10m --connect {address}"));
+        let client = Running(bench.stdout(Stdio::piped()).spawn().unwrap());
+        eventually(|| is_serving(&server));
+        client
+    };
+    drop(start());
+    eventually(|| !is_serving(&server));
+    let mut client = start();
+    drop(server);
+    let said = std::io::read_to_string(client.0.stdout.take().unwrap()).unwrap();
+    assert!(said.contains("closed the connection") && !client.0.wait().unwrap().success(), "{said}");
+}
+
+#[test]
+fn ssh_gets_plain_arguments_and_its_complaint_is_passed_on() {
+    let null = Null::new();
+    symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lab/nullssh"), null.path("ssh")).unwrap();
+    let path = format!("{}:/usr/bin:/bin", null.0.path().display());
+    let mut bench = null.bench("-n 10 --peer root@gpu-08");
+    let run = json(0, bench.env("PATH", path).env("RDMATUNE_PEER_PROGRAM", BINARY));
+    assert_eq!(run["peer"]["device"], "null0");
+    fails(2, bench.env("RDMATUNE_PEER_PROGRAM", "/no such; echo"), "/no such; echo: not found");
+}

@@ -130,7 +130,7 @@ fn over_ssh(name: &str, spec: &Spec, complaint: Arc<Mutex<String>>) -> anyhow::R
     let program = std::env::var(PROGRAM_VARIABLE).ok().filter(|path| !path.is_empty());
     let mut ssh = Command::new("ssh");
     // There is no terminal to ask for a password on.
-    ssh.args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ClearAllForwardings=yes"]);
+    ssh.args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ClearAllForwardings=yes"]);
     if let Some(socket) = &spec.ssh_control {
         ssh.arg("-S").arg(socket);
     }

@@ -62,7 +62,7 @@ pub fn run(
         let messages = |elapsed: Duration| (per_second * elapsed.as_secs_f64()).round() as u64;
         while elapsed < length && !stop.load(Ordering::Relaxed) {
             let step = REPORT_EVERY.min(length.saturating_sub(elapsed));
-            if spec.test != Test::RegMr {
+            if spec.test != Test::RegMr && spec.rest.is_none() {
                 let rate = per_second * size as f64 * if spec.bidirectional { 4.0 } else { 8.0 };
                 host.simulate_traffic(&spec.port.device, BitRate(rate), step * 2)?;
             }

@@ -46,10 +46,7 @@ fn list<T: ToString>(items: &[T]) -> String {
 fn begin(survey: Survey) -> Judge {
     let Survey { host, node, .. } = survey;
     let mut cards = firmware::cards(node);
-    // The chip that manages the NVSwitches is not the user's to configure.
-    cards.retain(|card| {
-        card.ports(node).count() == 0 || card.ports(node).any(|port| port.off_limits.is_none())
-    });
+    cards.retain(|card| !card.manages_nvswitch(node));
     let read = |card: &Card| {
         if !survey.tools {
             return Err(Reason::new(ReasonKind::Skipped, "the vendor's tools were not run"));

@@ -186,7 +186,6 @@ fn value(parameter: Option<&Parameter>) -> String {
 /// `diff`, if any of the files is an mlxconfig query.
 pub fn diff(files: &[UserFile]) -> Option<anyhow::Result<Report>> {
     let read: Vec<_> = files.iter().map(|file| (file, tables_in(&file.text))).collect();
-    // A snapshot holds queries too, inside its JSON strings, where they are not found.
     read.iter().any(|(_, tables)| !tables.is_empty()).then(|| compare_files(&read))
 }
 

@@ -21,6 +21,9 @@ use crate::{
     },
 };
 
+/// One label has 52 letters.
+const WIDEST_VALUE: usize = 20;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Filter {
     Changed,
@@ -114,7 +117,8 @@ fn remarks(reports: &[CardReport]) -> String {
 pub fn parameters_table<'p>(rows: impl Iterator<Item = (String, &'p Parameter)>) -> String {
     let row = |(target, parameter): (String, &Parameter)| {
         let values = [&parameter.default, &parameter.running, &parameter.next];
-        let values = values.map(|cell| cell.as_ref().map_or("unknown".into(), ToString::to_string));
+        let values =
+            values.map(|cell| cell.as_ref().map_or("unknown".into(), |cell| cell.shortened(WIDEST_VALUE)));
         let marks = [
             (parameter.is_pending(), "pending"),
             (parameter.is_changed(), "changed"),

@@ -43,6 +43,10 @@ impl<T: Clone> Slot<T> {
         (age < if reading.is_ok() { oldest } else { FAILURE }).then(|| reading.clone())
     }
 
+    pub fn age(&self, host: &Host) -> Option<Duration> {
+        host.monotonic().checked_sub(lock(&self.answer).as_ref()?.0)
+    }
+
     pub fn get(&self, host: &Host, oldest: Duration, fetch: impl FnOnce() -> Reading<T>) -> Reading<T> {
         let _one_run = lock(&self.fetching);
         self.peek(host, oldest).unwrap_or_else(|| {

@@ -66,6 +66,12 @@ impl Card {
         node.ports.iter().filter(|port| port.id.pci.is_some_and(|pci| self.functions.contains(&pci)))
     }
 
+    /// That chip is the platform's to configure, so `all` passes over it.
+    pub fn manages_nvswitch(&self, node: &Node) -> bool {
+        self.ports(node)
+            .any(|port| port.off_limits.as_ref().is_some_and(|why| why.detail.contains("NVSwitch")))
+    }
+
     pub fn virtual_functions(&self, node: &Node) -> usize {
         let parents = node.pci.functions.values().filter_map(|function| function.physical);
         parents.filter(|parent| self.functions.contains(parent)).count()

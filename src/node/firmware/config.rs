@@ -73,6 +73,11 @@ pub fn table(host: &Host, card: &Card, function: PciAddress, names: &[String]) -
     cached(host, card, function, names, RECENT)
 }
 
+/// How long ago the card gave the table that is cached.
+pub fn age(host: &Host, card: &Card) -> Duration {
+    cache::of(host, card.address).query(card.address, &[]).age(host).unwrap_or_default()
+}
+
 /// One parameter as it is now, or `None` if the function does not report it.
 pub fn parameter(host: &Host, card: &Card, function: PciAddress, name: &str) -> Reading<Option<Parameter>> {
     // A snapshot holds the queries of a whole survey, and no others.

@@ -30,6 +30,18 @@ impl Cell {
         self.text.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("Array["))
     }
 
+    /// A label gives way before its number does.
+    pub fn shortened(&self, width: usize) -> String {
+        match (self.label(), self.number) {
+            _ if self.text.chars().count() <= width => self.text.clone(),
+            (Some(label), Some(number)) => match width.saturating_sub(number.to_string().len() + 3) {
+                room @ 4.. => format!("{label:.room$}…({number})"),
+                _ => number.to_string(),
+            },
+            _ => format!("{:.1$}…", self.text, width.saturating_sub(1)),
+        }
+    }
+
     /// By number where there is one, since releases rename labels.
     pub fn same_as(&self, other: &Self) -> bool {
         match (self.number, other.number) {

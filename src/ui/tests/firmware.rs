@@ -41,7 +41,7 @@ fn filters_search_and_folding_narrow_the_list() {
 #[test]
 fn an_enum_is_picked_for_one_card_or_all() {
     let mut rig = Rig::on("roce");
-    rig.keys("3 right enter").expect("▸ ETH(2)").keys("up enter").expect("→1");
+    rig.keys("3 right enter").expect("▸ ETH(2)").keys("up enter").expect("→IB(1)");
     assert_eq!(staged(&rig), ["mlx5_1 fw.LINK_TYPE_P1=1"]);
     rig.keys("v enter up enter");
     assert_eq!(staged(&rig).len(), 8);

@@ -14,7 +14,7 @@ use crate::{
     model::reading::{Reading, Reason},
     node::{
         Node,
-        firmware::{self, Card, Sheet, flint, reset},
+        firmware::{self, Card, Sheet, config, flint, reset},
         port::DEVICES,
     },
     worker::workspace::Workspace,
@@ -54,6 +54,7 @@ pub struct CardReport {
     pub versions: Versions,
     /// Whether the card has said that it supports a firmware reset.
     pub can_reset: bool,
+    /// When the card gave its parameters.
     pub time: Timestamp,
 }
 
@@ -75,7 +76,10 @@ pub fn run(workspace: &Workspace, node: &Node, cards: &[Card], report: &mut dyn 
                         sheet,
                         standing: Standing::read(host, node, card, records),
                         versions: Versions::read(host, node, card),
-                        time: host.now(),
+                        time: host
+                            .now()
+                            .saturating_sub(config::age(host, card))
+                            .unwrap_or_else(|_| host.now()),
                     })
                     .ok();
             });

@@ -72,6 +72,24 @@ fn either_family_of_tools_sets_resets_and_rolls_back() {
 }
 
 #[test]
+fn all_passes_over_the_chip_that_manages_the_nvswitches() {
+    let node = node(NVIDIAS);
+    node.add(&format!("/sys/devices/pci7e57:00/7e57:00:00.0/{}/vpd = MLX:MN=MLNX:SMDL=SW_MNG", CARDS[0]));
+    let plan = node.json(0, &format!("{TOOLS} set all fw.NUM_OF_VFS=16 --dry-run"));
+    assert_eq!(column(&plan["changes"], "target"), json!(["mlx5_1"]));
+}
+
+#[test]
+fn an_old_tool_with_other_numbers_for_the_same_labels_is_not_trusted() {
+    let node = node(OPEN_SOURCE);
+    node.says(
+        2,
+        &format!("{TOOLS} set mlx5_0 fw.QOS_TRUST_STATE_P1=trust_dscp --yes"),
+        "(TRUST_PCP(5)). Upgrade it",
+    );
+}
+
+#[test]
 fn few_queries_are_run() {
     let node = node(NVIDIAS);
     node.text(0, &format!("{TOOLS} get mlx5_0 fw.*"));

@@ -64,8 +64,8 @@ pub fn is_writable(key: &str) -> bool {
     rules::show_only(&key.trim_start_matches(FIRMWARE_PREFIX).to_uppercase()).is_none()
 }
 
-/// The targets that have firmware settings, so that `all` passes over virtual functions and other
-/// makers' devices. If none has, the error says why.
+/// The targets that have firmware settings, so that `all` passes over virtual functions, other
+/// makers' devices and the chip that manages the NVSwitches. If none has, the error says why.
 pub fn reachable(node: &Node, targets: &[Target]) -> anyhow::Result<Vec<Target>> {
     let obstacle = |target: &Target| match target.pci() {
         Some(address) => Card::of(node, address).err().map(|reason| reason.detail),
@@ -73,7 +73,16 @@ pub fn reachable(node: &Node, targets: &[Target]) -> anyhow::Result<Vec<Target>>
             "{target} is not on a PCI card, so it has no firmware settings. Name a port of one, or `all`."
         )),
     };
-    let reached: Vec<_> = targets.iter().filter(|target| obstacle(target).is_none()).cloned().collect();
+    let mut reached: Vec<_> = targets.iter().filter(|target| obstacle(target).is_none()).cloned().collect();
+    let is_adapter = |target: &Target| {
+        target
+            .pci()
+            .and_then(|address| Card::of(node, address).ok())
+            .is_some_and(|card| !card.manages_nvswitch(node))
+    };
+    if reached.iter().any(is_adapter) {
+        reached.retain(is_adapter);
+    }
     match targets.iter().find_map(obstacle) {
         Some(obstacle) if reached.is_empty() => bail!(obstacle),
         _ => Ok(reached),

@@ -1,6 +1,10 @@
 //! The firmware settings on the simulated cards.
 
-use std::{sync::atomic::AtomicBool, time::Duration};
+use std::{
+    io,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use super::{
     activation::{self, Standing},
@@ -13,6 +17,7 @@ use crate::{
         setting::{Activation, Value, Wait},
         target::Target,
     },
+    host::{Edit, Host, Machine, Origin, tools::Tool},
     node::firmware::{self, Card, config, tool},
     testing::Simulation,
 };
@@ -26,7 +31,6 @@ fn plan(demo: &Simulation, targets: &str, assignment: &str) -> anyhow::Result<Pl
 fn apply(demo: &Simulation, targets: &str, assignment: &str) {
     let plan = plan(demo, targets, assignment).unwrap();
     demo.desk().apply(plan, None, &AtomicBool::new(false), &mut |_| {}).unwrap();
-    super::records::save_writes(&demo.host, &demo.store).unwrap();
 }
 
 fn card(demo: &Simulation, name: &str) -> Card {
@@ -167,4 +171,45 @@ fn the_tools_demand_for_a_power_cycle_is_kept() {
         (written.activation(), standing(&demo, "mlx5_0").step()),
         (Activation::PowerCycle, Some(Activation::PowerCycle))
     );
+}
+
+/// The simulated node, as a user other than root sees it.
+struct Unprivileged(Host);
+
+impl Machine for Unprivileged {
+    fn origin(&self) -> Origin {
+        self.0.origin()
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.0.bytes(path).map_err(|_| io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        self.0.list(path).map_err(io::Error::other)
+    }
+
+    fn resolve(&self, path: &str) -> io::Result<String> {
+        self.0.resolve(path).map_err(io::Error::other)
+    }
+
+    fn edit(&self, _path: &str, _edit: Edit) -> io::Result<()> {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+
+    fn tool_name(&self, tool: Tool) -> Option<String> {
+        self.0.tool_name(tool).ok()
+    }
+
+    fn is_privileged(&self) -> bool {
+        false
+    }
+}
+
+#[test]
+fn without_root_nothing_is_called_settled() {
+    let demo = Simulation::of("roce");
+    let host = Host::new(Arc::new(Unprivileged(demo.host.clone())), false);
+    let standing = Standing::read(&host, &demo.node(), &card(&demo, "mlx5_0"), &Records::default());
+    assert!(!standing.is_settled() && standing.account().contains("needs root. Run rdmatune with sudo"));
 }

@@ -10,7 +10,10 @@ use ratatui::{
 use super::{Firmware, list::Row, view};
 use crate::{
     change::{
-        catalogue::firmware::{About, other},
+        catalogue::{
+            FIRMWARE_PREFIX,
+            firmware::{About, activation::Standing, other},
+        },
         setting::Activation,
         target::Target,
     },
@@ -163,6 +166,35 @@ fn card_facts(scene: Scene, report: &CardReport) -> Paragraphs {
     }
     lines.extend(table.and_then(|table| table.description.clone()).map(|text| (Role::Dim, text)));
     lines
+}
+
+/// What deserves a look on any card, at the bottom of `area`. Returns the room that is left above.
+pub fn draw_attention(pane: &Firmware, scene: Scene, area: Rect, buffer: &mut Buffer) -> Rect {
+    const HELP_HEIGHT: u16 = 11;
+    let standings = || pane.reports.values().map(|report| &report.standing);
+    let pending = standings().filter(|standing| standing.step().is_some());
+    let mut lines: Paragraphs = pending
+        .map(|standing| (Role::Warning, format!("! {}: {}", standing.card.name, standing.changes())))
+        .collect();
+    if !pane.differing.is_empty() {
+        lines.push((Role::Warning, format!("± Not the same on all cards: {}", join(&pane.differing, ", "))));
+    }
+    if lines.is_empty() && pane.asked.is_empty() && standings().all(Standing::is_settled) {
+        lines.push((
+            Role::Good,
+            "Every card runs what it has stored, and no parameter differs between them.".into(),
+        ));
+    }
+    let steps = scene.state.preview.iter().flat_map(|preview| preview.plan.rows());
+    let staged = steps.filter(|row| row.first.key.starts_with(FIRMWARE_PREFIX));
+    lines.extend(staged.map(|row| (Role::Staged, format!("· Staged: {row}"))));
+    let room = area.height.saturating_sub(HELP_HEIGHT);
+    if lines.is_empty() || room < 4 {
+        return area;
+    }
+    let [rest, bottom] = Layout::vertical([Constraint::Fill(1), room.into()]).areas(area);
+    prose::draw(scene.look, &lines, Panel::new(scene.look, "On all cards").draw(bottom, buffer), buffer);
+    rest
 }
 
 pub fn draw_help(

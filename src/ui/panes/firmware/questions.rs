@@ -76,7 +76,7 @@ impl Firmware {
                 sheet.table.get(stem).is_some() || catalogue::firmware::hidden(&sheet.table).contains(&stem)
             };
             // One that has not answered yet is asked when the value is staged.
-            let is_ours = other.ports(node).all(|port| port.off_limits.is_none()) || *other == card;
+            let is_ours = !other.manages_nvswitch(node) || *other == card;
             is_ours
                 && self
                     .reports

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     change::{
-        catalogue::firmware::{hidden, key},
+        catalogue::firmware::{hidden, key, other},
         setting::Value,
     },
     model::text::count,
@@ -28,6 +28,8 @@ use crate::{
 
 const GAP: usize = 2;
 const STAGED_WIDTH: usize = 6;
+/// Fits `DEVICE_DEFAULT(0)`.
+const WIDEST_VALUE: usize = 17;
 
 pub fn draw(pane: &Firmware, scene: Scene, area: Rect, buffer: &mut Buffer) {
     let Some(card) = pane.card(scene.state) else {
@@ -47,6 +49,8 @@ pub fn draw(pane: &Firmware, scene: Scene, area: Rect, buffer: &mut Buffer) {
         details::draw_strip(pane, scene, card, top, buffer);
         (middle, bottom)
     };
+    let help_area =
+        if area.width >= WIDE { details::draw_attention(pane, scene, help_area, buffer) } else { help_area };
     details::draw_help(pane, scene, card, rows.get(cursor), help_area, buffer);
     match pane.reports.get(&card.address).map(|report| &report.sheet) {
         None => {
@@ -94,6 +98,7 @@ fn draw_table(
     let name_width = longest.max().unwrap_or(0).min(if room < 90 { 27 } else { 34 });
     let mut legend = "! pending  * changed  ± differs".to_owned();
     let (mut headings, cards, width);
+    let mut staged_width = STAGED_WIDTH;
     if pane.side_by_side {
         let least = pane.cards.iter().map(|card| card.name.len()).max().unwrap_or(0).max(6);
         let fitting = ((room - name_width) / (least + GAP)).clamp(1, pane.cards.len());
@@ -106,7 +111,9 @@ fn draw_table(
         }
     } else {
         cards = std::slice::from_ref(card);
-        width = (room - name_width - STAGED_WIDTH - 4 * GAP) / 3;
+        let spare = room - name_width - 4 * GAP;
+        width = ((spare - STAGED_WIDTH) / 3).min(WIDEST_VALUE).max(spare / 4);
+        staged_width = spare - 3 * width;
         headings = vec!["default", "running", "next boot", "staged"];
     }
     headings.insert(0, "");
@@ -119,13 +126,21 @@ fn draw_table(
             let values = if pane.side_by_side {
                 cards.iter().map(|card| compared(pane, scene, card, name, width)).collect()
             } else {
-                own_values(pane, scene, card, name, width)
+                own_values(pane, scene, card, name, (width, staged_width))
             };
             [label(pane, scene, name, name_width)].into_iter().chain(values).collect()
         }
     };
     let table = Table { headings: &headings, rows: rows.iter().map(line).collect(), cursor: Some(cursor) };
-    table.draw(look, Panel::new(look, &title(pane)).aside(look.span(Role::Dim, legend)), area, buffer);
+    // A narrow key bar has no room for these two.
+    let (find, filter) = (scene.keymap.name(Action::Search), scene.keymap.name(Action::Filter));
+    let keys = if pane.is_narrowed() { String::new() } else { format!(" · {find} find · {filter} filter") };
+    table.draw(
+        look,
+        Panel::new(look, &(title(pane) + &keys)).aside(look.span(Role::Dim, legend)),
+        area,
+        buffer,
+    );
 }
 
 pub fn parameter<'p>(pane: &'p Firmware, state: &State, card: &Card, name: &str) -> Option<&'p Parameter> {
@@ -169,22 +184,16 @@ fn label(pane: &Firmware, scene: Scene, name: &str, width: usize) -> Line<'stati
     scene.look.span(role, format!("{mark} {name}")).into()
 }
 
-/// A label gives way before its number does.
-fn shortened(cell: &Cell, width: usize) -> String {
-    match (cell.label(), cell.number) {
-        _ if cell.text.chars().count() <= width => cell.text.clone(),
-        (Some(label), Some(number)) => match width.saturating_sub(number.to_string().len() + 3) {
-            room @ 4.. => format!("{label:.room$}…({number})"),
-            _ => number.to_string(),
-        },
-        _ => format!("{:.1$}…", cell.text, width.saturating_sub(1)),
-    }
-}
-
-fn own_values(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usize) -> Vec<Line<'static>> {
+fn own_values(
+    pane: &Firmware,
+    scene: Scene,
+    card: &Card,
+    name: &str,
+    (width, staged_width): (usize, usize),
+) -> Vec<Line<'static>> {
     let look = scene.look;
     let text = |role, cell: &Option<Cell>| match cell {
-        Some(cell) => look.span(role, shortened(cell, width)).into(),
+        Some(cell) => look.span(role, cell.shortened(width)).into(),
         None => look.span(Role::Dim, "unknown").into(),
     };
     let mut cells: Vec<Line> = match parameter(pane, scene.state, card, name) {
@@ -195,9 +204,16 @@ fn own_values(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usi
         }
         None => vec![look.span(Role::Dim, "hidden").into(); 3],
     };
-    cells.extend(
-        staged(scene.state, card, name).map(|value| look.span(Role::Staged, format!("→{value}")).into()),
-    );
+    let labelled = |value: &Value| {
+        let choices = other(name).ok().and_then(|setting| setting.values.choices()).unwrap_or_default();
+        let cell = choices
+            .iter()
+            .filter_map(|choice| Cell::parse(choice))
+            .find(|cell| cell.number == value.number());
+        cell.map_or_else(|| value.to_string(), |cell| cell.shortened(staged_width - 1))
+    };
+    let staged = staged(scene.state, card, name).map(labelled);
+    cells.extend(staged.map(|text| look.span(Role::Staged, format!("→{text}")).into()));
     cells
 }
 
@@ -213,7 +229,7 @@ fn compared(pane: &Firmware, scene: Scene, card: &Card, name: &str, width: usize
     // Labels in one row are all shown or all left out, so that equal values look equal.
     let is_roomy = pane.cards.iter().filter_map(next).all(|cell| cell.text.len() < width);
     let brief = |cell: &Cell| {
-        cell.number.filter(|_| !is_roomy).map_or_else(|| shortened(cell, width), |n| n.to_string())
+        cell.number.filter(|_| !is_roomy).map_or_else(|| cell.shortened(width), |n| n.to_string())
     };
     let is_pending = parameter(pane, state, card, name).is_some_and(Parameter::is_pending);
     let (role, text) = match (

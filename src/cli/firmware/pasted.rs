@@ -104,8 +104,15 @@ fn finding_text(finding: &Finding) -> String {
 }
 
 fn finding_json(finding: &Finding) -> Value {
-    let evidence = format!("{}; expected {}", finding.seen, finding.expected);
-    json!({ "id": finding.rule.id, "severity": finding.severity, "target": finding.target, "evidence": evidence, "fix": fix(finding) })
+    json!({
+        "id": finding.rule.id,
+        "severity": finding.severity,
+        "target": finding.target,
+        "evidence": finding.seen,
+        "expected": finding.expected,
+        "why": finding.rule.why,
+        "fix": fix(finding),
+    })
 }
 
 fn image(text: &str) -> Option<Report> {

@@ -217,7 +217,7 @@ struct Row<'a> {
 
 impl Row<'_> {
     fn has_vendors_name(&self) -> bool {
-        self.name.contains('_') && !self.name.replace("x86", "").contains(char::is_lowercase)
+        !self.name.replace("x86", "").contains(char::is_lowercase)
     }
 
     /// Whether every value is a number, a label with its number, an array or `N/A`.
@@ -241,7 +241,7 @@ impl Row<'_> {
 fn row(line: &str) -> Option<Row<'_>> {
     let mut words = line.trim_start().trim_start_matches('*').split_whitespace().peekable();
     let read_only = words.next_if(|word| word.eq_ignore_ascii_case("RO")).is_some();
-    let name = words.next().filter(|name| is_name(name))?;
+    let name = words.next().filter(|name| is_name(name) && name.contains('_'))?;
     let values: Vec<_> = words.take(5).collect();
     (1..=4).contains(&values.len()).then_some(Row { name, read_only, values })
 }

@@ -26,7 +26,7 @@ pub const FAMILIES: &[Family] = &[Family { rules: &[&PENDING, &SETTINGS_DIFFER],
 pub static PENDING: Rule = Rule {
     id: "fw.pending",
     title: "firmware changes wait for a reset",
-    why: "The card does not run what is stored in it, so the next reboot will change its behaviour, whoever reboots and why.",
+    why: "The card does not run what is stored in it, so the next reboot will change its behaviour, whoever starts it.",
 };
 
 pub static SETTINGS_DIFFER: Rule = Rule {

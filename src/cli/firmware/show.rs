@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-/// One label has 52 letters.
+/// Some labels have over 50 letters.
 const WIDEST_VALUE: usize = 20;
 
 #[derive(Clone, Copy, clap::ValueEnum)]

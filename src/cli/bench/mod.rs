@@ -11,7 +11,7 @@ use anyhow::bail;
 use parameters::Parameters;
 pub use results::{Export, export};
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{
     options::Options,
@@ -85,10 +85,10 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>
     })
 }
 
-/// Set by Ctrl-C, a hang-up or a request to end.
+/// Set by Ctrl-C or a request to end.
 fn stop_flag() -> anyhow::Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, stop.clone())?;
     }
     Ok(stop)

@@ -100,7 +100,10 @@ pub fn run(workspace: &Workspace, args: &Args, output: &Output) -> anyhow::Resul
             ));
         }
     };
-    let mut workshop = Workshop { workspace, stop: &*stop_flag()?, emit };
+    let stop = stop_flag()?;
+    // A lost login restores the old values at once, without waiting for the timer.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, stop.clone())?;
+    let mut workshop = Workshop { workspace, stop: &stop, emit };
     let trial = match design {
         Some(design) => workshop.run(design)?,
         None => workshop.resume()?,

@@ -40,11 +40,13 @@ pub fn judge(scene: &Scene, findings: &mut Findings) {
         let hosts_guests = gpus.iter().any(|gpu| modules::is_for_guest(scene.host, gpu.address));
         let fix = if hosts_guests {
             manual("A guest has the GPU, so keep ACS on, and enable ATS on the NIC (fw.ATS_ENABLED) instead.")
+        } else if scene.node.is_grace() {
+            manual("Grace runs with its IOMMU translating. Change ACS only as the platform's own guide says.")
         } else {
             clear(scene, &ports)
         };
         findings.add(REDIRECT.raised(
-            warn_if(!hosts_guests),
+            warn_if(matches!(fix, Fix::Changes(_))),
             name,
             seen,
             "No redirect on that path, on bare metal.",

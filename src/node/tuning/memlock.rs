@@ -17,6 +17,10 @@ use crate::{
 pub const LIMITS: &str = "/etc/security/limits.conf";
 pub const DROP_INS: &str = "/etc/security/limits.d";
 const SYSTEMD: &str = "/etc/systemd/system.conf";
+/// The attribute that marks a queue pair as a kernel module's.
+const RES_KERN_NAME: u16 = 29;
+/// Stands for processes outside our PID namespace, for which the kernel gives no number.
+const HIDDEN: u32 = 0;
 const CAP_IPC_LOCK: u64 = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -156,7 +160,11 @@ fn queue_pair_holders(host: &Host) -> Reading<BTreeSet<u32>> {
         let replies = dump(rdma::GET_QUEUE_PAIRS, Encoder::default().u32(rdma::DEV_INDEX, index).finish())?;
         let tables = replies.iter().filter_map(|reply| Attributes(reply).nested(rdma::RES_QP));
         let entries = tables.flat_map(Attributes::iter).filter(|(kind, _)| *kind == rdma::RES_QP_ENTRY);
-        pids.extend(entries.filter_map(|(_, entry)| Attributes(entry).u32(rdma::RES_PID)));
+        for entry in entries.map(|(_, entry)| Attributes(entry)) {
+            if entry.text(RES_KERN_NAME).is_none() {
+                pids.insert(entry.u32(rdma::RES_PID).unwrap_or(HIDDEN));
+            }
+        }
     }
     Ok(pids)
 }

@@ -6,6 +6,7 @@ use super::{modules, optional};
 use crate::{
     host::{Host, Origin},
     model::reading::{Reading, Reason},
+    node::netdev,
 };
 
 const CLASS: &str = "/sys/class/infiniband_verbs";
@@ -31,7 +32,8 @@ pub fn interfaces(host: &Host) -> Reading<BTreeMap<String, String>> {
         };
     };
     let interfaces = names.into_iter().filter(|name| name.starts_with("uverbs"));
-    interfaces.map(|name| Ok((host.text(&format!("{CLASS}/{name}/ibdev"))?, name))).collect()
+    let device = |text: &str| (text.is_ascii() && netdev::is_name(text)).then(|| text.to_owned());
+    interfaces.map(|name| Ok((host.decode(&format!("{CLASS}/{name}/ibdev"), device)?, name))).collect()
 }
 
 /// The names in `/dev/infiniband`.

@@ -30,7 +30,7 @@ before=$(control)
 check "the read request size reads as in lspci" same "$(lspci -vv -s "$nic" 2>/dev/null | grep -oP 'MaxReadReq \K\d+')" "$(value rxe0 pci.mrrs)"
 check "a write that is silently ignored fails" ends 1 'accepted 4096, but reads back as' rdmatune set rxe0 pci.mrrs=4096 --yes
 check "and leaves the register as it was" same "$before" "$(control)"
-check "without root, config space is unknown" ends 0 'needs root' as_nobody rdmatune get rxe0 pci.mrrs
+check "without root, config space is unknown" ends 1 'needs root' as_nobody rdmatune get rxe0 pci.mrrs
 check "a NIC without SR-IOV is refused" ends 2 'can have 0 VFs' rdmatune set rxe0 sriov.vfs=2 --yes
 
 arp() { sysctl -n net.ipv4.conf.all.{arp_ignore,arp_announce,rp_filter} | xargs; }

@@ -142,8 +142,7 @@ proptest! {
             tree = tree.damaged(index, dangles);
         }
         let findings = tree.findings();
-        // A device that has lost its verbs interface really is unusable.
-        let invented = findings.found.iter().find(|f| f.severity == Severity::Error && f.rule.id != "host.verbs-missing");
+        let invented = findings.found.iter().find(|f| f.severity == Severity::Error);
         prop_assert_eq!(invented, None);
     }
 }

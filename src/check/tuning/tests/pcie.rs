@@ -81,6 +81,7 @@ fn acs_counts_only_between_gpu_and_nic_on_bare_metal() {
     let on_path = healthy().redirecting("TO_GPU").redirecting("TO_DRIVE");
     on_path.raises(id, Warning, &["mlx5_0:", "GPU0", "[0000:12:00.0 pci.acs-redirect=off]"]);
     on_path.clone().in_a_vm().passes(id);
+    on_path.clone().with("GPU/device = 0x2941").raises(id, Info, &["Grace"]);
     on_path.with("GPU/driver -> /sys/vfio-pci\n/sys/vfio-pci/bind = 0").raises(id, Info, &["keep ACS on"]);
     healthy().redirecting("ROOT").redirecting("FAR_ROOT").redirecting("TO_DRIVE").passes(id);
     healthy().register("TO_NIC", 0x106, 0x01).passes(id);

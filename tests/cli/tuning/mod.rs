@@ -143,6 +143,17 @@ fn the_vf_count_waits_only_for_a_ceiling_that_it_needs() {
 }
 
 #[test]
+fn a_reboot_brings_the_waiting_vfs_and_the_listed_module() {
+    let node = Node::demo("roce");
+    node.text(0, "set mlx5_0 host.peermem-at-boot=on fw.NUM_OF_VFS=16 sriov.vfs=16 --yes");
+    let state = || json!([node.get("host", "host.peermem"), node.get("mlx5_0", "sriov.vfs")]);
+    assert_eq!(state(), json!(["off", 0]));
+    node.text(0, "firmware reboot --node gpu-07");
+    node.text(0, "resume --yes");
+    assert_eq!(state(), json!(["on", 16]));
+}
+
+#[test]
 fn bad_values_are_refused_with_the_good_ones() {
     let node = Node::demo("roce");
     node.says(2, "set mlx5_0 pci.mrrs=8192 --yes", "2048 or 4096");

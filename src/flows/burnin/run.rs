@@ -28,6 +28,8 @@ use crate::{
 
 /// How long a round waits for a device. A later answer goes with the next round.
 const PATIENCE: Duration = Duration::from_millis(700);
+/// After a late round, the next is not hurried: its costly counters would be skipped.
+const SHORTEST_ROUND: Duration = Duration::from_millis(950);
 
 /// One round of readings, each with its port's position, on the host's monotonic clock.
 pub type Instruments<'a> = Box<dyn FnMut() -> Vec<(usize, Detail)> + 'a>;
@@ -91,6 +93,7 @@ impl<'a> Run<'a> {
     ) -> anyhow::Result<Ending> {
         let mut due = Duration::ZERO;
         loop {
+            due = (due + INTERVAL).max(self.now() + SHORTEST_ROUND);
             // Heard before sampling, so that the last sample covers all of the load.
             let ended = self.conductor.listen(self.now(), load);
             let is_done = self.conductor.is_done(self.now());
@@ -127,7 +130,6 @@ impl<'a> Run<'a> {
             if let Some(stage) = self.conductor.advance(self.now(), load) {
                 self.write(self.now(), stage, tell)?;
             }
-            due = (due + INTERVAL).max(self.now());
             self.host.pause(due.saturating_sub(self.now()));
         }
     }

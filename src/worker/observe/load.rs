@@ -202,7 +202,8 @@ fn together(workspace: &Workspace, specs: Vec<Spec>, stop: &AtomicBool) -> LegRe
 }
 
 fn run_command(words: &[String], log: &Path, stop: &AtomicBool) -> anyhow::Result<LegResult> {
-    const GRACE: Duration = Duration::from_secs(5);
+    // Sampling waits for this, and it must not make a gap.
+    const GRACE: Duration = Duration::from_secs(3);
     let (program, arguments) = words.split_first().context("no command is given")?;
     let output = File::create_new(log).with_context(|| format!("cannot make {}", log.display()))?;
     let mut child = Command::new(program)

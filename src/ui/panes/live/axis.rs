@@ -116,7 +116,7 @@ impl Axis {
     /// The stretch that readouts are about; `None` for the present.
     pub fn focus(&self, extent: Extent) -> Option<[f64; 2]> {
         let at = self.cursor.or(self.end)?;
-        // Samples sit in the middle of their step, so half a step to each side would take in two.
+        // At the finest zoom, half a step to each side would take in two samples.
         let half =
             if self.stride(extent) > extent.step { self.stride(extent) / 2.0 } else { extent.step / 1e3 };
         Some([at - half, at + half])
@@ -125,7 +125,11 @@ impl Axis {
     /// The least and the most of a trace where the readouts are.
     pub fn read(&self, trace: &Trace, extent: Extent) -> Option<(f64, f64)> {
         let range = match self.focus(extent) {
-            Some([from, until]) => trace.between(from, until, 1).pop(),
+            Some([from, until]) => {
+                // Samples come a little early or late, and may leave one step empty.
+                let around = || trace.between(from - extent.step / 3.0, until + extent.step / 3.0, 1).pop();
+                trace.between(from, until, 1).pop().or_else(around)
+            }
             None => trace.latest().filter(|latest| extent.now - latest.at <= extent.step.max(1.0) * 2.5),
         };
         range.map(|range| (range.min, range.max))

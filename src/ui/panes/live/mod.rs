@@ -65,7 +65,7 @@ impl Live {
         match feed.users.get(&port.id) {
             Some(Ok(users)) if users.is_empty() => vec![(Role::Dim, "none".into())],
             Some(Ok(users)) => {
-                users.iter().map(|user| (Role::Text, format!("{} {user}", user.queue_pairs))).collect()
+                users.iter().map(|user| (Role::Text, format!("{user} ×{}", user.queue_pairs))).collect()
             }
             Some(Err(reason)) => vec![(Role::Dim, reason.word().into())],
             None => vec![(Role::Dim, if port.off_limits.is_some() { "skipped" } else { "…" }.into())],

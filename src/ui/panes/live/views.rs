@@ -4,7 +4,7 @@ use ratatui::{
     buffer::Buffer,
     layout::{Constraint, Layout, Rect},
     text::{Line, Span},
-    widgets::{Paragraph, Widget},
+    widgets::Widget,
 };
 
 use super::sight::{BANDWIDTH, LATENCY, OTHERS, Sight, Subject, Track, glyph};
@@ -170,21 +170,7 @@ impl<'a> Sight<'a> {
 
     fn draw_health(&self, track: &Track, area: Rect, buffer: &mut Buffer) {
         let look = self.scene.look;
-        let mark = self.mark_in_focus().map(|mark| self.mark_line(mark)).unwrap_or_default();
-        let panel = Panel::new(look, &self.caption()).border(if self.axis.is_held() {
-            Role::Accent
-        } else {
-            Role::Border
-        });
-        let inside = panel.draw(area, buffer);
-        let foot = Rect {
-            y: area.bottom() - 1,
-            height: 1,
-            width: inside.width.min(mark.width() as u16 + 1),
-            ..inside
-        };
-        Paragraph::new(" ".repeat(foot.width.into())).render(foot, buffer);
-        mark.render(foot, buffer);
+        let inside = self.timed_panel(area.width).draw(area, buffer);
         let widths = [20, 20, 20, 14].map(Constraint::Fill);
         for (line, signals) in inside.rows().zip(HEALTH) {
             for (index, (cell, (signal, name))) in

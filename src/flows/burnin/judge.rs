@@ -136,7 +136,12 @@ impl Account {
         if is_down && !std::mem::replace(&mut self.is_down, true) {
             self.times_down += 1.0;
             if self.times_down > limits.flaps {
-                self.offend(sample.at, Some(Signal::Flaps), || "the link went down".into());
+                let words = if self.figure(Signal::Up).is_some() {
+                    "the link went down"
+                } else {
+                    "the link was down from the start"
+                };
+                self.offend(sample.at, Some(Signal::Flaps), || words.into());
             }
         }
         self.is_down = is_down;

@@ -189,6 +189,7 @@ fn suspect(account: &Account) -> Option<&'static str> {
         Some(Signal::Paused | Signal::LosslessDiscards) => {
             "Compare the QoS settings of the NIC and the switch."
         }
+        Some(Signal::Discards) => "The NIC dropped packets: check flow control and its PCIe link.",
         _ if damage.is_some_and(|errors| errors > 0.0) => {
             "Physical errors were counted: clean or swap the cable and its modules."
         }

@@ -84,6 +84,11 @@ impl Limits {
         }
         file.check_version(file.toml::<Head>()?.version.as_ref(), 1)?;
         let table: std::collections::BTreeMap<Spanned<String>, toml::Value> = file.toml()?;
+        anyhow::ensure!(
+            !table.is_empty(),
+            "{} sets no limit. Start from `rdmatune burnin limits`.",
+            file.name
+        );
         let spelled = |key: &Spanned<String>| key.get_ref().to_lowercase().replace('-', "_");
         let mut limits = match table.iter().find(|(key, _)| spelled(key) == "preset") {
             Some((key, name)) => name.as_str().and_then(Self::preset).ok_or_else(|| {

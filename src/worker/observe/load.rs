@@ -102,6 +102,7 @@ impl Traffic {
         let tunnel = self.tunnels.get(peer).and_then(|tunnels| tunnels.get(port / PORTS_PER_TUNNEL));
         Spec {
             peer: self.request.peers.get(peer).cloned().unwrap_or_default(),
+            ssh_control: tunnel.map(Tunnel::socket),
             traffic_class,
             // Soft-RoCE has no flow control, and would overrun its own netdev.
             queue_pairs: if software { 1 } else { 4 },

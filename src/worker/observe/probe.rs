@@ -67,7 +67,8 @@ pub fn run(
 ) -> anyhow::Result<()> {
     workspace.host.ensure_loadable()?;
     // A read needs nothing of the peer's CPU.
-    let spec = Spec { peer: with_token(peer)?, ..Spec::new(Test::ReadLat, port.clone(), LEG) };
+    let spec =
+        Spec { peer: with_token(peer)?, rest: Some(REST), ..Spec::new(Test::ReadLat, port.clone(), LEG) };
     while !stop.load(Ordering::Relaxed) {
         bench::run(workspace, spec.clone(), stop, &mut |progress| {
             if let Some(latency) = progress.latency {

@@ -3,7 +3,7 @@
 
 export RDMATUNE_TOKEN=a-token-for-the-burn-in-suite
 listener=198.18.0.2:18600
-perftest=(ib_write_bw -d rxe0 -x 1 -F -s 65536 -t 8 -n 1200 -N --report_gbits)
+perftest=(ib_write_bw -d rxe0 -x 1 -F -s 65536 -t 8 -u 20 -n 1200 -N --report_gbits)
 
 if ((guest == 2)); then
   rdmatune serve --listen $listener >/tmp/serve.log 2>&1 &
@@ -42,7 +42,7 @@ open_console
 see 'rxe0 +eth0' >/dev/null
 keys 5
 see 'out 0 b/s' >/dev/null
-rdmatune watch rxe0 --json >watch.jsonl &
+rdmatune watch rxe0 --json --prometheus watch.prom >watch.jsonl &
 watcher=$!
 eventually test -s watch.jsonl
 "${perftest[@]}" 198.18.0.2 >perftest.txt 2>&1 &
@@ -51,16 +51,16 @@ while kill -0 $client 2>/dev/null; do
   term capture-pane -p | tee -a screens.txt | grep -oP 'out \K[0-9.]+(?= Mb/s)' >>charted.txt
   sleep 0.5
 done
-eventually sh -c 'tail -1 watch.jsonl | jq -e ".ports[0].sent_bps < 1e5"'
+eventually sh -c 'tail -2 watch.jsonl | jq -es "all(.ports[0].sent_bps | . != null and . < 1e5)"'
 kill $watcher
 payload=$(awk '$1 == 65536 { print $5 * 65536 * 8 }' perftest.txt)
 charted=$(awk '{ sum += $1 } END { print sum / NR }' charted.txt)
-watched=$(jq -s 'def seconds: (.time[:19] + "Z" | fromdate) + ("0" + .time[19:-1] | tonumber);
-  [range(1; length) as $n | .[$n].ports[0].sent_bps * ((.[$n] | seconds) - (.[$n - 1] | seconds))] | add / 8 / 65536 / 1200' watch.jsonl)
+watched=$(awk '/^rdmatune_sent_bytes_total/ { print $2 / 65536 / 1200 }' watch.prom)
+[[ $payload ]] || cat perftest.txt
 echo "     perftest: $payload Mb/s of payload; the chart: $charted Mb/s; watch: $watched of the payload's bytes"
 check "watch adds up to perftest's bytes, with 5.7% of headers" holds "$watched > 1.0 && $watched < 1.12"
 # Perftest prints 0 when it cannot calibrate its clock. The first and last seconds are part idle.
-((${payload%.*} == 0)) || check "the chart agrees with perftest" holds "$charted / $payload > 0.8 && $charted / $payload < 1.3"
+[[ $payload == 0 ]] || check "the chart agrees with perftest" holds "$charted / $payload > 0.8 && $charted / $payload < 1.3"
 check "the process that holds queue pairs is named" grep -q ib_write_bw screens.txt
 
 keys p

@@ -1,1 +1,118 @@
+//! `wizard --answers`.
 
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Node, column};
+
+const RUN: &str = "wizard --answers answers.toml --yes";
+
+fn with_answers(name: &str, answers: &str) -> Node {
+    let node = Node::demo(name);
+    fs::write(node.path("answers.toml"), format!("duration = '10ms'\n{answers}")).unwrap();
+    node
+}
+
+fn read(node: &Node, path: &str) -> String {
+    fs::read_to_string(node.path(path)).unwrap()
+}
+
+#[test]
+fn without_yes_nothing_is_written() {
+    let node = with_answers("misconfigured", "");
+    let preview = node.json(0, "wizard --answers answers.toml");
+    assert!(column(&preview["plans"][0]["changes"], "key").as_array().unwrap().contains(&json!("net.mtu")));
+    assert_eq!((&preview["state"], node.get("mlx5_2", "net.mtu")), (&json!("previewed"), json!(1500)));
+    assert!(
+        !node.path("rdmatune-gpu-13").exists() && !node.path("state/demo-misconfigured/wizard.json").exists()
+    );
+}
+
+#[test]
+fn only_the_nodes_own_name_allows_its_reboot() {
+    let node = with_answers("misconfigured", "reboot = 'gpu-14'");
+    node.says(2, RUN, "this node is gpu-13");
+    assert_eq!(node.get("mlx5_2", "net.mtu"), 1500);
+
+    fs::write(node.path("answers.toml"), "skip = ['prove']").unwrap();
+    let waiting = node.json(1, RUN);
+    assert_eq!(waiting["rebooted"], false);
+    assert!(waiting["outstanding"].to_string().contains("mlx5_5"), "{waiting:#}");
+
+    fs::write(node.path("answers.toml"), "skip = ['prove']\nreboot = 'gpu-13'").unwrap();
+    let done = node.json(1, RUN);
+    assert_eq!((&done["rebooted"], &done["outstanding"]), (&json!(true), &json!([])));
+    assert_eq!(node.get("mlx5_2", "net.mtu"), 4200);
+    assert!(
+        node.path("rdmatune-gpu-13/report.txt").exists()
+            && node.path("rdmatune-gpu-13-2/report.txt").exists()
+    );
+}
+
+#[test]
+fn the_hand_off_sets_up_the_next_node() {
+    let answers =
+        "mtu = 9000\npriority = 4\npeer = 'gpu-08'\nfirst-address = '10.1.0.7/24'\nrouter = 1\nout = 'out'";
+    let node = with_answers("roce", answers);
+    let done = node.json(0, RUN);
+    assert_eq!(column(&done["proofs"], "standing"), json!(vec!["proved"; 16]));
+    assert!(read(&node, "out/nccl.env").contains("NCCL_IB_TC=138"));
+    assert!(read(&node, "out/switch.txt").contains("9000"));
+    assert!(read(&node, "out/60-rdma-rails.yaml").contains("{to: 0.0.0.0/0, via: 10.1.7.1, table: 1007}"));
+    assert!(read(&node, "out/report.txt").contains("The new addresses of rail0..7 are not installed."));
+    for file in done["folder"].as_str().map(fs::read_dir).unwrap().unwrap() {
+        let path = file.unwrap().path();
+        assert!(fs::read_to_string(&path).unwrap().to_lowercase().contains("simulated"), "{path:?}");
+    }
+
+    node.text(0, "snapshot good.snapshot");
+    let copy = |file: &str| format!("copy-from = '{}'\n", node.path(file).display());
+    for answers in [read(&node, "out/answers.toml"), copy("out/profile.toml"), copy("good.snapshot")] {
+        let next = Node::demo("roce");
+        fs::write(next.path("answers.toml"), format!("skip = ['prove', 'hand-off']\n{answers}")).unwrap();
+        next.text(0, RUN);
+        assert_eq!(
+            (next.get("mlx5_7", "net.mtu"), next.get("mlx5_7", "roce.tos")),
+            (json!(9000), json!(138))
+        );
+    }
+}
+
+#[test]
+fn settings_that_need_a_new_link_type_wait_in_the_same_plan() {
+    let node = Node::demo("infiniband");
+    let name = node.json(0, "show")["node"].clone();
+    let answers = format!("fabric = 'roce-lossless'\nvfs = 4\nskip = ['prove', 'hand-off']\nreboot = {name}");
+    fs::write(node.path("answers.toml"), answers).unwrap();
+    let plan = &node.json(0, "wizard --answers answers.toml")["plans"][0];
+    let wait_of = |key: &str| {
+        plan["changes"].as_array().unwrap().iter().find(|change| change["key"] == key).unwrap()["wait"]
+            .clone()
+    };
+    assert_eq!(
+        ["fw.LINK_TYPE_P1", "qos.pfc", "sriov.vfs"].map(wait_of),
+        [json!(null), json!("activation"), json!("activation")]
+    );
+}
+
+#[test]
+fn a_refused_change_holds_up_no_other_and_makes_the_answer_bad() {
+    let node = with_answers("roce", "mtu = 20000\npriority = 4\nskip = ['prove', 'hand-off']");
+    assert!(node.json(1, RUN)["left_out"][0].as_str().unwrap().contains("cannot take an MTU of 20000"));
+    assert_eq!((node.get("mlx5_0", "net.mtu"), node.get("mlx5_0", "roce.tos")), (json!(4200), json!(138)));
+}
+
+#[test]
+fn answers_that_do_not_fit_the_node_are_refused() {
+    with_answers("roce", "[roles]\nmlx5_80 = 'storage'").says(
+        2,
+        RUN,
+        "in roles: there is no RDMA port `mlx5_80`",
+    );
+    with_answers("roce", "copy-from = 'gone.toml'").says(2, RUN, "cannot read gone.toml");
+    with_answers("roce", "mtu = 9000").says(2, &format!("--read-only {RUN}"), "--read-only refuses");
+    let bare = Node::tree("/sys/class/net/eth0/type = 1");
+    fs::write(bare.path("answers.toml"), "\u{feff}version = 1\r\n").unwrap();
+    bare.says(2, RUN, "soft-roce = [\"eth0\"]");
+}

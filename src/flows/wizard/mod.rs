@@ -1,1 +1,62 @@
+//! From a new node to proven rails: what the wizard asks, and what it makes of the answers.
+//!
+//! It remembers answers and never a plan. Every plan is made afresh from what the node still
+//! lacks, so a reboot, an undo or a change by hand needs no case of its own.
 
+pub mod addresses;
+pub mod answers;
+pub mod fabric;
+pub mod prerequisites;
+pub mod progress;
+pub mod proof;
+pub mod step;
+pub mod wants;
+
+use crate::{
+    change::{catalogue::firmware::records::boot_id, plan::Settings, profile::Profile},
+    host::Host,
+    node::Node,
+};
+
+/// The node as the answers see it. It takes no vendor tool and no waiting.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Look {
+    /// With the roles that the answers give.
+    pub node: Node,
+    pub boot: Option<String>,
+    pub needs: Vec<prerequisites::Need>,
+    /// The interfaces that could take Soft-RoCE, on a node without RDMA hardware.
+    pub soft_roce: Vec<prerequisites::Interface>,
+    pub copied: Option<Profile>,
+    pub choices: fabric::Choices,
+    pub subnet_manager: Option<fabric::SubnetManager>,
+    pub rails: Vec<addresses::Rail>,
+}
+
+impl Look {
+    /// An error means that the answers do not fit this node.
+    pub fn take(host: &Host, mut node: Node, answers: &answers::Answers) -> anyhow::Result<Self> {
+        let answers = answers.in_effect();
+        let copied = answers.copy_from.as_deref().map(fabric::copy).transpose()?;
+        copied.iter().for_each(|profile| profile.assign_roles(&mut node));
+        answers.assign_roles(&mut node)?;
+        let choices = fabric::Choices::make(Settings { host, node: &node }, &answers, copied.as_ref());
+        Ok(Self {
+            boot: boot_id(host),
+            needs: prerequisites::needs(host, &node),
+            soft_roce: prerequisites::soft_roce_interfaces(host, &node),
+            subnet_manager: fabric::SubnetManager::find(host, &node),
+            rails: addresses::rails(host, &node, &answers, choices.fabric)?,
+            node,
+            copied,
+            choices,
+        })
+    }
+
+    /// What the findings should hold the node to.
+    pub fn expectation(&self, answers: &answers::Answers) -> Profile {
+        let copied = self.copied.as_ref().and_then(|profile| profile.socket_direct);
+        let socket_direct = answers.in_effect().socket_direct.or(copied);
+        Profile { fabric: self.choices.fabric, socket_direct, ..Profile::default() }
+    }
+}

@@ -1,1 +1,106 @@
+//! The wizard, walked by keys.
 
+use super::{
+    rig::{NARROW, Rig},
+    svg,
+};
+use crate::{
+    check::{
+        self, Survey,
+        finding::{Fix, Severity},
+    },
+    flows::wizard::progress::Progress,
+    node::{netdev, roles::PortRole},
+    ui::app::Msg,
+};
+
+fn entries(rig: &Rig) -> usize {
+    rig.node.desk().ledger().unwrap().entries.len()
+}
+
+/// Answers the question that is open with text that holds characters which name keys.
+fn enter<'r>(rig: &'r mut Rig, text: &str) -> &'r mut Rig {
+    rig.send(Msg::Paste(text.into()));
+    rig.keys("enter")
+}
+
+#[test]
+fn the_misconfigured_node_is_taken_through_its_reboot_until_only_hands_can_help() {
+    let mut rig = Rig::on("misconfigured");
+    rig.keys("W").snapshot("wizard-prerequisites").keys("n").snapshot("wizard-cards");
+    rig.keys("n").snapshot("wizard-fabric").keys("n down down down down").snapshot("wizard-addresses");
+    rig.keys("n").snapshot("wizard-plan");
+    assert_eq!((entries(&rig), netdev::mtu(&rig.node.host, "rail2").unwrap().0), (0, 1500));
+
+    rig.keys("n").expect("Type yes to go ahead").keys("yes enter").wait(1).expect("unless confirmed");
+    rig.keys("c").wait(1).keys("esc").snapshot("wizard-activate");
+    rig.keys("n").expect("Reboot gpu-13").keys("pagedown enter").expect("Type gpu-13 to go ahead");
+    rig.keys("gpu-13 enter");
+    assert_eq!(netdev::mtu(&rig.node.host, "rail2").unwrap().0, 1500, "a reboot loses runtime settings");
+
+    let mut rig = Rig::starting(rig.node);
+    rig.wait(2).expect("step 5 of 7, Plan, and the node has rebooted").keys("W").expect("After the reboot");
+    rig.keys("n yes enter").wait(1).keys("c").wait(1).keys("esc").expect("Nothing is left to write");
+    rig.expect("findings need hands").snapshot("wizard-verified");
+
+    let (host, node) = (&rig.node.host, &rig.node.node());
+    let found =
+        check::run(Survey { host, node, profile: None, tools: true }, std::time::Duration::from_secs(1))
+            .found;
+    let open: Vec<_> = found.iter().filter(|finding| finding.severity < Severity::Info).collect();
+    assert!(open.iter().all(|finding| matches!(finding.fix, Fix::Manual(_))), "{open:#?}");
+    let ids: Vec<_> = open.iter().map(|finding| finding.rule.id).collect();
+    assert!(ids.contains(&"pcie.link-degraded") && !ids.contains(&"fw.pending"), "{ids:?}");
+    assert_eq!(host.text("/proc/sys/kernel/random/boot_id").unwrap(), "simulated-boot-1");
+
+    enter(rig.keys("n enter"), "gpu-14").keys("n").expect("Load the rails?").keys("yes enter");
+    rig.expect("Not every rail is proved").keys("down down down").snapshot("wizard-prove");
+    rig.keys("n").snapshot("wizard-hand-off");
+    let folder = rig.node.store.path().join("out");
+    enter(rig.keys("enter"), folder.to_str().unwrap()).keys("n").expect("Done. It is all in");
+    let report = std::fs::read_to_string(folder.join("report.txt")).unwrap();
+    let (proved, rest) = report.split_once("Not proved").unwrap();
+    assert!(proved.contains("SIMULATED") && proved.contains("mlx5_0, GPU memory: proved"), "{report}");
+    assert!(rest.contains("mlx5_7, host memory") && rest.contains("pcie.link-degraded"), "{report}");
+}
+
+#[test]
+fn a_healthy_node_is_left_alone() {
+    for node in ["roce", "infiniband", "socket-direct", "cx8"] {
+        Rig::on(node).keys("W n n n n").expect("Nothing is left to write").expect("no finding remains");
+    }
+}
+
+#[test]
+fn a_refused_answer_stays_in_its_dialog_and_is_not_saved() {
+    let mut rig = Rig::on("roce");
+    rig.keys("W n n down down enter 106 enter").expect("dscp cannot be 106").keys("esc n enter");
+    enter(&mut rig, "10.9.0.1/24").keys("down enter");
+    enter(&mut rig, "10.9.0.1/24").expect("would both have 10.9.0.1").keys("esc");
+    let saved = Progress::load(&rig.node.store).unwrap().unwrap().answers;
+    assert_eq!((saved.dscp, saved.addresses.len()), (None, 1));
+}
+
+#[test]
+fn a_skipped_step_or_a_setting_that_is_left_stays_out_of_the_plan() {
+    let mut rig = Rig::on("roce");
+    rig.keys("W n n down enter 9000 enter z n").expect("Nothing is left to write");
+    rig.keys("p p n n").expect("4200 → 9000").keys("pagedown enter enter").expect("Nothing is left to write");
+    rig.keys("pagedown enter enter").expect("4200 → 9000");
+}
+
+#[test]
+fn a_role_is_stored_only_once_the_plan_is_accepted() {
+    let mut rig = Rig::on("roce");
+    let role = |rig: &Rig| rig.node.node().ports[1].role;
+    rig.keys("W n down enter pagedown enter n n n");
+    assert_eq!(role(&rig), PortRole::Compute);
+    rig.keys("n");
+    assert_eq!(role(&rig), PortRole::HandsOff);
+}
+
+#[test]
+#[ignore = "writes screenshots/; run by `make screenshots`"]
+fn screenshots() {
+    svg::save("wizard", &Rig::on("misconfigured").keys("W n n n n").buffer(NARROW, false));
+}

@@ -1,0 +1,81 @@
+//! Runs the tests of the rails, one after another.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use anyhow::ensure;
+
+use crate::{
+    bench::{
+        self, Failed,
+        spec::{Memory, Spec, Token},
+    },
+    flows::wizard::{
+        Look,
+        answers::Answers,
+        proof::{self, Proof, Standing},
+    },
+    model::text::join,
+    worker::{self, message, workspace::Workspace},
+};
+
+/// How long a link may take to come back from the flap that the plan caused.
+const TRAINING_SECONDS: u32 = 20;
+
+pub fn specs(workspace: &Workspace, look: &Look, answers: &Answers) -> anyhow::Result<Vec<Spec>> {
+    workspace.host.ensure_loadable()?;
+    let specs = proof::specs(look, answers, Token::from_environment())?;
+    ensure!(!specs.is_empty(), "there is no rail to test. Give a port the role compute in step 2.");
+    Ok(specs)
+}
+
+/// Whom the load would hit.
+pub fn bystanders(workspace: &Workspace, specs: &[Spec]) -> Option<String> {
+    let each_port = specs.iter().filter(|spec| spec.memory != Memory::Gpu);
+    let warnings = join(each_port.filter_map(|spec| bench::bystanders(&workspace.host, spec)), "\n");
+    (!warnings.is_empty()).then_some(warnings)
+}
+
+fn await_links(workspace: &Workspace, specs: &[Spec], stop: &AtomicBool) {
+    let host = &workspace.host;
+    let ledger = workspace.desk().ledger().unwrap_or_default();
+    let is_recent =
+        |entry: &crate::change::ledger::Entry| host.now().duration_since(entry.header.time).as_secs() < 120;
+    let may_flap = ledger.entries.last().is_some_and(is_recent) && !host.is_simulated();
+    let is_up = |spec: &Spec| {
+        host.text(&format!("{}/state", spec.port.dir())).is_ok_and(|state| state.ends_with("ACTIVE"))
+    };
+    for _ in 0..TRAINING_SECONDS {
+        if !may_flap || stop.load(Ordering::Relaxed) || specs.iter().all(is_up) {
+            return;
+        }
+        host.pause(Duration::from_secs(1));
+    }
+}
+
+/// `starting` hears of each test, with the results so far.
+pub fn run(
+    workspace: &Workspace,
+    specs: Vec<Spec>,
+    stop: &AtomicBool,
+    starting: &mut dyn FnMut(&[Proof], usize),
+) -> Vec<Proof> {
+    let mut proofs: Vec<_> = specs
+        .iter()
+        .map(|spec| Proof::without_result(spec, Standing::NotRun, "Its turn did not come."))
+        .collect();
+    await_links(workspace, &specs, stop);
+    for (index, spec) in specs.into_iter().enumerate().take_while(|_| !stop.load(Ordering::Relaxed)) {
+        starting(&proofs, index);
+        proofs[index] = match worker::bench::run(workspace, spec.clone(), stop, &mut |_| {}) {
+            Ok(outcome) => Proof::of(&outcome),
+            Err(error) => {
+                let standing = if error.is::<Failed>() { Standing::Failed } else { Standing::NotRun };
+                Proof::without_result(&spec, standing, message(error))
+            }
+        };
+    }
+    proofs
+}

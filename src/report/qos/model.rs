@@ -1,7 +1,10 @@
 //! What a run of the DCQCN model says, in words.
 
 use super::{Cell, Mark};
-use crate::model::dcqcn::{fluid::Run, network::Network};
+use crate::model::dcqcn::{
+    fluid::{HORIZON_MS, Run},
+    network::Network,
+};
 
 /// Decimal, as in the papers.
 pub fn kilobytes(kb: f64) -> String {
@@ -23,9 +26,8 @@ pub fn outcome(whose: &str, run: &Run) -> Cell {
             kilobytes(run.queue_kb)
         ))
         .marked(Mark::Good),
-        None => {
-            Cell::plain(format!("{whose}: does not settle; {low} to {high}; {used}.")).marked(Mark::Broken)
-        }
+        None => Cell::plain(format!("{whose}: not settled in {HORIZON_MS} ms; {low} to {high}; {used}."))
+            .marked(Mark::Broken),
     }
 }
 

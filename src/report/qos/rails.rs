@@ -30,7 +30,8 @@ pub fn summary<'a>(cables: impl Iterator<Item = (&'a Qos, bool)>) -> Sheet {
             step("priority"),
             Cell::of(&qos.pfc()).broken_if(step("PFC").mark == Mark::Broken),
             step("ECN"),
-            Cell::of(&qos.pause),
+            Cell::of(&qos.pause)
+                .broken_if(wanted && qos.pause.as_ref().is_ok_and(|&pause| pause != qos::GlobalPause::Off)),
             Cell::of(&qos.setting(Field::Dcbx.key())),
             Cell::of(&qos.setting(Field::CableLength.key()).map(|metres| format!("{metres} m"))),
         ]
@@ -40,8 +41,8 @@ pub fn summary<'a>(cables: impl Iterator<Item = (&'a Qos, bool)>) -> Sheet {
 }
 
 /// One row for each setting that any port shows: its usual value, and who has another.
-/// Settings that differ come first.
-pub fn comparison(cables: &[&Qos]) -> Sheet {
+/// Settings that differ come first; with `brief`, they come alone.
+pub fn comparison(cables: &[&Qos], brief: bool) -> Sheet {
     let all: Vec<_> = cables.iter().map(|qos| qos.settings()).collect();
     let keys = all.first().into_iter().flatten().map(|(key, _)| key);
     let row = |(index, key): (usize, &String)| {
@@ -53,14 +54,13 @@ pub fn comparison(cables: &[&Qos]) -> Sheet {
             values().filter(|(_, value)| *value != usual).map(|(name, value)| format!("{name} {value}"));
         let odd = join(odd, ", ");
         let is_fault = !odd.is_empty() && qos::must_agree(key);
-        Some(vec![
-            Cell::plain(key),
-            Cell::plain(format!("{usual:.22}")),
-            Cell::plain(odd).broken_if(is_fault),
-        ])
+        Some(vec![Cell::plain(key), Cell::plain(usual), Cell::plain(odd).broken_if(is_fault)])
     };
     let mut rows: Vec<_> = keys.enumerate().filter_map(row).collect();
     rows.sort_by_key(|row| (row[2].mark != Mark::Broken, row[2].text.is_empty()));
+    if brief && rows.first().is_some_and(|row| !row[2].text.is_empty()) {
+        rows.retain(|row| !row[2].text.is_empty());
+    }
     Sheet::new(&["setting", "most ports", "except"], rows)
 }
 

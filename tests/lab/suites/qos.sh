@@ -50,7 +50,7 @@ check "and restores all of it" same "$at_boot" "$(everything)"
 
 rdmatune export script rxe0 qos.dscp-map=26:4,48:7 qos.pfc=3,4 qos.cable-length=30 qos.prio-tc=1,0,2,3,4,5,6,7 \
   qos.ets=1:20,3:80,6:strict qos.rate-limit=3:50,4:0.5 qos.buffer-size=0:128K,1:130944 qos.prio-buffer=3:1,4:1 roce.tos=106 >/tmp/qos.sh
-check "the exported script runs" sh /tmp/qos.sh
+check "the exported script runs" sh /tmp/qos.sh apply
 put qos.dcbx=firmware >/dev/null
 rmdir /sys/kernel/config/rdma_cm/rxe0
 check "and does what the plan did" same "$written" "$(everything)"
@@ -71,8 +71,8 @@ check "get agrees with dcb, ethtool and configfs" \
     qos.prio-buffer qos.dcbx qos.global-pause roce.tos roce.mode | jq -r '[.settings[].value | tostring] | join(" ")')"
 check "the way of a packet follows" ends 0 'ToS 104 → DSCP 26 → trust dscp → priority 2 → class 2 → PFC on' rdmatune qos rxe0
 check "DCB is read without root" ends 0 'qos.pfc +2,5' as_nobody rdmatune get rxe0 qos.pfc
-check "the ToS is not, and that is said" ends 0 'denied .*needs root' as_nobody rdmatune get rxe0 roce.tos
-check "--read-only makes no configfs folder" ends 0 'denied .*--read-only' rdmatune --read-only get rxe0 roce.tos
+check "the ToS is not, and that is said" ends 1 'denied .*needs root' as_nobody rdmatune get rxe0 roce.tos
+check "--read-only makes no configfs folder" ends 1 'denied .*--read-only' rdmatune --read-only get rxe0 roce.tos
 
 by_hand=$(everything)
 put qos.trust=pcp qos.global-pause=on >/dev/null
@@ -107,7 +107,7 @@ check "check is content" same '<>' "$(finds)"
 check "a second run has nothing to write" ends 0 'Nothing to write' rdmatune lossless --yes
 check "export switch names the priority" ends 0 'PFC +on 3 only' rdmatune export switch
 check "link runs on a port with no module" ends 0 'rxe0' rdmatune link --no-tools
-check "the kernel understands the request for a module" ends 0 'module of eth0: (operation not supported|invalid)' rdmatune link rxe0 --no-tools
+check "the kernel understands the request for a module" ends 0 'module of eth0: operation not supported' rdmatune link rxe0 --no-tools
 
 open_console
 see 'Overview'
@@ -118,13 +118,11 @@ rdmatune rollback --yes >/dev/null
 check "lossless is rolled back" same "$before" "$(everything)"
 
 rdma link delete rxe0 && rdma link delete rxe1
-if ip link add bond0 type bond mode active-backup 2>/dev/null; then
-  for port in 0 1; do ip link set "eth$port" down && ip link set "eth$port" master bond0; done
-  ip link set bond0 up && rdma link add rxe2 type rxe netdev bond0
-  check "a bond is set through its members" ends 0 'is applied' rdmatune set rxe2 qos.pfc=5 --yes
-  check "dcb agrees on both" same '[5] [5] 5' "$(pfc_of eth0) $(pfc_of eth1) $(get qos.pfc rxe2)"
-  rdmatune rollback --yes >/dev/null
-  check "and both are rolled back" same '[] []' "$(pfc_of eth0) $(pfc_of eth1)"
-else
-  echo "SKIPPED: this guest has no bonding module"
-fi
+ip link add bond7 type bond mode active-backup
+for port in 0 1; do ip link set "eth$port" down && ip link set "eth$port" master bond7; done
+ip link set bond7 up && rdma link add rxe2 type rxe netdev bond7
+check "a bond is set through its members" ends 0 'is applied' rdmatune set rxe2 qos.pfc=5 --yes
+check "dcb agrees on both" same '[5] [5] 5' "$(pfc_of eth0) $(pfc_of eth1) $(get qos.pfc rxe2)"
+check "each member has its line" ends 0 'rxe2/eth1' sh -c 'rdmatune qos | cat'
+rdmatune rollback --yes >/dev/null
+check "and both are rolled back" same '[] []' "$(pfc_of eth0) $(pfc_of eth1)"

@@ -1,1 +1,134 @@
 //! Plans of QoS settings on simulated ports.
+
+use super::lossless::Lossless;
+use crate::{
+    change::{
+        ledger::{Entry, State},
+        plan::{Plan, Wish},
+        setting::Undo,
+        target::Target,
+    },
+    model::reading::Reading,
+    node::qos::Qos,
+    testing::Simulation,
+    worker::{change, qos::rails},
+};
+
+fn plan(node: &Simulation, port: &str, assignments: &str) -> anyhow::Result<Plan> {
+    let (found, mut wishes) = (node.node(), Vec::new());
+    for (key, value) in assignments.split(' ').filter_map(|assignment| assignment.split_once('=')) {
+        wishes.extend(Wish::for_each(&found, &Target::parse(&found, port)?, key, value)?);
+    }
+    Ok(change::preview(node, &found, &wishes)?.plan)
+}
+
+fn apply(node: &Simulation, plan: Plan) -> Entry {
+    change::apply(node, plan, None, &mut |_| {}).unwrap()
+}
+
+fn set(node: &Simulation, port: &str, assignments: &str) {
+    let entry = apply(node, plan(node, port, assignments).unwrap());
+    assert_eq!(entry.state, State::Applied, "{}", entry.account());
+}
+
+fn roll_back(node: &Simulation) {
+    apply(node, change::preview_rollback(node, None).unwrap().plan);
+}
+
+fn everything(node: &Simulation) -> Vec<Vec<(String, Reading<String>)>> {
+    node.node().ports.iter().map(|port| Qos::read(&node.host, port).unwrap()[0].settings()).collect()
+}
+
+fn value(node: &Simulation, port: usize, key: &str) -> String {
+    Qos::read(&node.host, &node.node().ports[port]).unwrap()[0].setting(key).unwrap()
+}
+
+#[test]
+fn every_setting_is_written_and_rolled_back_under_both_drivers() {
+    let common = "qos.dscp-map=26:4 qos.pfc=3,4 qos.cable-length=50 qos.prio-tc=0,1,2,3,4,5,6,7 \
+        qos.ets=3:60,4:40,6:strict qos.rate-limit=4:50 qos.buffer-size=0:524288,1:1048576,2:454656 \
+        qos.prio-buffer=3:1,4:2 qos.dcbx=firmware roce.tos=130 roce.mode=v1 link.fec=rs \
+        dcqcn.rpg_ai_rate=50 dcqcn.clamp_tgt_rate_after_time_inc=0 dcqcn.cnp_802p_prio=7";
+    for (name, more) in [("roce", " dcqcn.ecn-rp=3,4 dcqcn.ecn-np=4"), ("cx8", "")] {
+        let (node, assignments) = (Simulation::of(name), format!("{common}{more}"));
+        let before = everything(&node);
+        set(&node, "mlx5_0", &assignments);
+        assert_eq!(plan(&node, "mlx5_0", &assignments).unwrap().steps, []);
+        assert_eq!([value(&node, 0, "qos.pfc"), value(&node, 0, "dcqcn.rpg_ai_rate")], ["3,4", "50"]);
+        assert_eq!(everything(&node)[2..], before[2..]);
+        roll_back(&node);
+        assert_eq!(everything(&node), before);
+    }
+}
+
+#[test]
+fn pfc_and_global_pause_come_back_together() {
+    let node = Simulation::of("misconfigured");
+    let before = everything(&node);
+    for (port, change, index, silenced, now) in [
+        ("mlx5_1", "qos.pfc=3", 1, "qos.global-pause", "off"),
+        ("mlx5_0", "qos.global-pause=on", 0, "qos.pfc", "none"),
+    ] {
+        set(&node, port, change);
+        assert_eq!(value(&node, index, silenced), now);
+        roll_back(&node);
+        assert_eq!(everything(&node), before);
+    }
+    assert!(plan(&node, "mlx5_0", "qos.pfc=4 qos.global-pause=on").is_err());
+}
+
+#[test]
+fn a_dscp_map_survives_a_trip_through_trust_pcp() {
+    let node = Simulation::of("roce");
+    set(&node, "mlx5_0", "qos.dscp-map=26:4");
+    set(&node, "mlx5_0", "qos.trust=pcp");
+    roll_back(&node);
+    assert_eq!(value(&node, 0, "qos.dscp-map"), "26:4");
+}
+
+#[test]
+fn the_cards_rounding_is_in_the_plan() {
+    let node = Simulation::of("roce");
+    let plan = plan(&node, "mlx5_0", "qos.rate-limit=1:0.01,2:12.34,3:99.9 qos.buffer-size=0:1000,1:1000000")
+        .unwrap();
+    assert_eq!(plan.steps[0].to.to_string(), "1:0.1,2:12.3,3:99");
+    assert!(matches!(plan.steps[1].undo, Undo::Partial(_)));
+    assert_eq!(apply(&node, plan).state, State::Applied);
+    assert_eq!(value(&node, 0, "qos.buffer-size"), "896,999936,0,0,0,0,0,0");
+}
+
+#[test]
+fn a_refused_pfc_mask_that_took_effect_anyway_is_undone() {
+    let node = Simulation::of("roce");
+    set(&node, "mlx5_0", "qos.buffer-size=0:64K,1:1M");
+    let before = everything(&node);
+    // Priority 4 stays in buffer 0, which is too small to be lossless.
+    let entry = apply(&node, plan(&node, "mlx5_0", "roce.tos=130 qos.pfc=4").unwrap());
+    assert!(entry.account().contains("cannot allocate memory"), "{}", entry.account());
+    assert_eq!(everything(&node), before);
+}
+
+#[test]
+fn lossless_keeps_other_priorities_and_leaves_a_healthy_node_alone() {
+    let node = Simulation::of("roce");
+    let planned = |aim: Lossless| {
+        let found = node.node();
+        change::preview(&node, &found, &aim.for_ports(&node.host, &rails(&found)).unwrap().wishes)
+            .unwrap()
+            .plan
+    };
+    assert_eq!(planned(Lossless::on(3)).steps, []);
+    apply(&node, planned(Lossless { priority: 5, dscp: 24 }));
+    let values =
+        ["qos.pfc", "qos.dscp-map", "roce.tos", "roce.traffic-class"].map(|key| value(&node, 7, key));
+    assert_eq!(values, ["3,5", "24:5", "98", "98"]);
+}
+
+#[test]
+fn the_halves_of_a_socket_direct_port_change_and_return_as_one() {
+    let node = Simulation::of("socket-direct");
+    let before = everything(&node);
+    set(&node, "all", "qos.global-pause=on qos.trust=pcp");
+    roll_back(&node);
+    assert_eq!(everything(&node), before);
+}

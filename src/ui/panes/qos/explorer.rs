@@ -172,8 +172,15 @@ fn chart(title: &str, runs: &[(&str, Role, &Run)], value: fn(&Bucket) -> [f64; 2
     let later = runs.iter().flat_map(|(.., run)| &run.trace[run.trace.len() / 10..]);
     let top = later.map(|bucket| value(bucket)[1]).fold(1e3, f64::max) * 1.3;
     let series = |&(name, role, run): &(&str, Role, &Run)| {
-        let points = run.trace.iter().flat_map(|bucket| value(bucket).map(|y| (bucket.ms, Some(y.min(top)))));
-        Series { legend: name.to_lowercase(), role, points: points.collect() }
+        let point = |bucket: &Bucket, edge: usize| (bucket.ms, Some(value(bucket)[edge].min(top)));
+        let edge = |edge| run.trace.iter().map(move |bucket| point(bucket, edge));
+        // A swing is drawn filled, unless that would hide another run.
+        let points = if runs.len() == 1 {
+            edge(0).zip(edge(1)).flat_map(<[_; 2]>::from).collect()
+        } else {
+            edge(0).chain([(0.0, None)]).chain(edge(1)).collect()
+        };
+        Series { legend: name.to_lowercase(), role, points }
     };
     LineChart {
         title: title.into(),

@@ -202,9 +202,9 @@ pub fn ports(scene: Scene, readings: &Readings, area: Rect, buffer: &mut Buffer)
     summary(scene, readings, upper, buffer);
     draw::sheet(
         scene,
-        rails::comparison(&cables),
+        rails::comparison(&cables, !area_is_wide(area)),
         None,
-        Panel::new(scene.look, "Differences first"),
+        Panel::new(scene.look, "Compared"),
         lower,
         buffer,
     );

@@ -5,8 +5,6 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
-use anyhow::ensure;
-
 use super::{message, workspace::Workspace};
 use crate::{
     change::catalogue::qos::lossless::{Lossless, Recipe},
@@ -25,7 +23,10 @@ use crate::{
         port::{Port, PortId},
         qos::{self, Qos, subnet::Subnet, traffic::Sample},
     },
-    report::qos::switch::{self, SwitchPort},
+    report::{
+        cluster::sizing::{self, Cluster},
+        qos::switch::{self, SwitchPort},
+    },
 };
 
 /// What the QoS tab knows of a port.
@@ -68,18 +69,25 @@ pub fn rails(node: &Node) -> Vec<&Port> {
     node.ports.iter().filter(|port| port.role.carries_rdma()).collect()
 }
 
-pub fn switch_ports(host: &Host, node: &Node, ports: &[&Port]) -> anyhow::Result<Vec<SwitchPort>> {
+fn switch_ports(host: &Host, node: &Node, ports: &[&Port]) -> Vec<SwitchPort> {
     let links = Link::read_all(host, node, ports, false);
     let of_port = |port: &&Port| {
         let describe = |qos: &Qos| SwitchPort::of(port, qos, links.iter().find(|link| link.name == qos.name));
         Qos::read(host, port).unwrap_or_default().iter().map(describe).collect::<Vec<_>>()
     };
-    let found: Vec<_> = ports.iter().flat_map(of_port).collect();
-    ensure!(
-        !found.is_empty(),
-        "there is no RoCE rail here. On InfiniBand, the subnet manager sets the switch."
-    );
-    Ok(found)
+    ports.iter().flat_map(of_port).collect()
+}
+
+/// What the switch ports must match, then the size of the fabric: as text, and as an object.
+pub fn switch_sheet(
+    host: &Host,
+    node: &Node,
+    ports: &[&Port],
+    cluster: Cluster,
+) -> (String, serde_json::Value) {
+    let (ports, mut sizing) = (switch_ports(host, node, ports), sizing::sheet(node, cluster));
+    sizing.json["ports"] = serde_json::json!(ports);
+    (format!("{}\n{}", switch::text(&node.name, host.is_simulated(), &ports), sizing.text), sizing.json)
 }
 
 /// The model's inputs: the card as it is, and as it would be with what is staged.
@@ -146,9 +154,8 @@ impl Job {
             Self::Model(question) => Event::Model(Box::new(question.answer())),
             Self::Lossless(node, aim) => Event::Lossless(aim.for_ports(host, &rails(&node)).map_err(message)),
             Self::SaveSwitch(node, path) => {
-                let saved = switch_ports(host, &node, &rails(&node)).and_then(|ports| {
-                    user_file::create(&path, switch::text(&node.name, host.is_simulated(), &ports).as_bytes())
-                });
+                let (text, _) = switch_sheet(host, &node, &rails(&node), Cluster::default());
+                let saved = user_file::create(&path, format!("{}\n", text.trim_end()).as_bytes());
                 Event::Saved(saved.map(|()| path).map_err(message))
             }
         });

@@ -5,14 +5,15 @@ mod lossless;
 mod model;
 mod show;
 
-use serde_json::json;
-
 use super::{options::Options, output::Report, table};
 use crate::{
     change::target,
     model::text::join,
     node::{Node, port::Port},
-    report::qos::{Cell, Sheet, switch},
+    report::{
+        cluster::sizing::Cluster,
+        qos::{Cell, Sheet},
+    },
     worker::{qos, workspace::Workspace},
 };
 
@@ -44,17 +45,20 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>
 /// The kinds that this area adds to `export`.
 #[derive(clap::Subcommand)]
 pub enum Export {
-    /// What the switch ports must match: speed, FEC, MTU, trust, PFC, ECN and headroom
+    /// What the switch ports must match, and the size of the uplink and the fabric
     Switch {
         /// [default: every compute and storage port]
         target: Option<String>,
+        #[command(flatten)]
+        cluster: Cluster,
     },
 }
 
-pub fn export(workspace: &Workspace, Export::Switch { target }: Export) -> anyhow::Result<Report> {
-    let (host, node) = (&workspace.host, workspace.node());
-    let ports = qos::switch_ports(host, &node, &named_or_rails(&node, target.as_deref())?)?;
-    Ok(Report::new(switch::text(&node.name, host.is_simulated(), &ports), json!({ "ports": ports })))
+pub fn export(workspace: &Workspace, Export::Switch { target, cluster }: Export) -> anyhow::Result<Report> {
+    let node = workspace.node();
+    let (text, json) =
+        qos::switch_sheet(&workspace.host, &node, &named_or_rails(&node, target.as_deref())?, cluster);
+    Ok(Report::new(text, json))
 }
 
 fn named_or_rails<'n>(node: &'n Node, list: Option<&str>) -> anyhow::Result<Vec<&'n Port>> {

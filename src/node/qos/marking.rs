@@ -42,30 +42,26 @@ pub fn forced_file(port: &PortId) -> String {
 fn in_folder<T>(host: &Host, port: &PortId, name: &str, act: impl Fn(&str) -> Reading<T>) -> Reading<T> {
     const TRIES: usize = 8;
     let (folder, file) = (cm_folder(port), cm_file(port, name));
-    let mut result = act(&file);
-    if result.is_ok() || host.origin() != Origin::Live {
-        return result;
+    if host.origin() != Origin::Live {
+        return act(&file);
     }
     host.list(CONFIGFS).map_err(|_| {
         Reason::unsupported("rdma_cm has no configfs folder. Run `modprobe rdma_cm`, and mount configfs.")
     })?;
     if host.ensure_writable().is_err() {
-        let remedy = if host.is_read_only() { "--read-only refuses" } else { "needs root" };
-        return Err(Reason::denied(format!(
-            "reading rdma_cm's defaults makes a configfs folder, which {remedy}"
-        )));
+        let obstacle = if host.is_read_only() { "--read-only refuses" } else { "needs root" };
+        let refusal = format!("reading rdma_cm's defaults makes a configfs folder, which {obstacle}");
+        return act(&file).map_err(|_| Reason::denied(refusal));
     }
-    for _ in 0..TRIES {
+    let attempt = || {
         let made = host.edit(&folder, Edit::MakeFolder).is_ok();
-        result = act(&file);
+        let result = act(&file);
         if made {
             host.edit(&folder, Edit::RemoveFolder).ok();
         }
-        if result.is_ok() {
-            break;
-        }
-    }
-    result
+        result
+    };
+    (1..TRIES).fold(attempt(), |result, _| result.or_else(|_| attempt()))
 }
 
 pub fn write_cm(host: &Host, port: &PortId, name: &str, value: &str) -> Reading<()> {

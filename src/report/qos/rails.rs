@@ -41,7 +41,7 @@ pub fn summary<'a>(cables: impl Iterator<Item = (&'a Qos, bool)>) -> Sheet {
 }
 
 /// One row for each setting that any port shows: its usual value, and who has another.
-/// Settings that differ come first; with `brief`, they come alone.
+/// Settings that differ come first; with `brief`, only the gravest of them come.
 pub fn comparison(cables: &[&Qos], brief: bool) -> Sheet {
     let all: Vec<_> = cables.iter().map(|qos| qos.settings()).collect();
     let keys = all.first().into_iter().flatten().map(|(key, _)| key);
@@ -59,7 +59,8 @@ pub fn comparison(cables: &[&Qos], brief: bool) -> Sheet {
     let mut rows: Vec<_> = keys.enumerate().filter_map(row).collect();
     rows.sort_by_key(|row| (row[2].mark != Mark::Broken, row[2].text.is_empty()));
     if brief && rows.first().is_some_and(|row| !row[2].text.is_empty()) {
-        rows.retain(|row| !row[2].text.is_empty());
+        let gravest = rows[0][2].mark;
+        rows.retain(|row| !row[2].text.is_empty() && row[2].mark == gravest);
     }
     Sheet::new(&["setting", "most ports", "except"], rows)
 }

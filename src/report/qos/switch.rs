@@ -130,6 +130,11 @@ pub fn text(node: &str, simulated: bool, ports: &[SwitchPort]) -> String {
         format!("{} ({})\n{body}", fold_names(&names), fold_names(&netdevs))
     };
     let origin = if simulated { " (simulated node)" } else { "" };
+    if ports.is_empty() {
+        return format!(
+            "{node}{origin} has no RoCE rail that can be read. On InfiniBand, the subnet manager sets the switch ports.\n"
+        );
+    }
     format!(
         "What the switch ports of {node}{origin} must match\n\n{}\n",
         join(groups.into_iter().map(section), "\n\n")

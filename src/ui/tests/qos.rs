@@ -16,7 +16,7 @@ fn screens() {
 }
 
 #[test]
-fn no_size_is_too_small_to_draw() {
+fn every_view_draws_at_odd_sizes() {
     let mut rig = Rig::on("roce");
     rig.keys("4").wait(2);
     for _ in 0..6 {
@@ -49,7 +49,7 @@ fn the_explorer_runs_the_card_and_what_is_staged() {
     let mut rig = Rig::on("roce");
     rig.keys("4 left").expect("✓ Card: settles").expect("✓ ECN acts before PFC");
     rig.keys("j j j l l").expect("✗ PFC can act before ECN: Kmin, 400 KB");
-    rig.keys("h h pagedown enter 50 enter").expect("Staged: not settled").snapshot("qos-dcqcn");
+    rig.keys("h h pagedown enter 50 enter down up").expect("Staged: not settled").snapshot("qos-dcqcn");
 }
 
 #[test]

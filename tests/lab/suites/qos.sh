@@ -105,6 +105,13 @@ check "dcb, ethtool and configfs agree on both ports" same '[3] [3] 64 off off o
   "$(pfc_of eth0) $(pfc_of eth1) $(shown app '.dscp_prio | length' eth1) $(pause_of eth1) $(cm rxe0 default_roce_tos) $(cm rxe1 default_roce_tos)"
 check "check is content" same '<>' "$(finds)"
 check "a second run has nothing to write" ends 0 'Nothing to write' rdmatune lossless --yes
+cp /bin/sleep /tmp/lldpad
+/tmp/lldpad 600 &
+rival=$!
+check "a process named lldpad is a conflict" ends 0 'rxe0 qos.dcbx-conflict' finds
+kill $rival
+rdmatune snapshot /tmp/node.json >/dev/null
+check "a snapshot keeps DCB and the ToS" ends 0 'ToS 106 → DSCP 26 → trust dscp → priority 3' rdmatune --snapshot /tmp/node.json qos rxe1
 check "export switch names the priority" ends 0 'PFC +on 3 only' rdmatune export switch
 check "link runs on a port with no module" ends 0 'rxe0' rdmatune link --no-tools
 check "the kernel understands the request for a module" ends 0 'module of eth0: operation not supported' rdmatune link rxe0 --no-tools

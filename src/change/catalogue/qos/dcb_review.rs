@@ -36,8 +36,7 @@ pub fn review(field: Field, at: &Place, wire: Wire, step: &mut Step) -> Result<(
         }
         Field::BufferSizes | Field::BufferMap => {
             if wire.is_connectx {
-                step.undo =
-                    Undo::Partial("the firmware does not take the buffers back before a reboot".into());
+                step.undo = Undo::Partial("until a reboot, the buffers no longer follow PFC changes".into());
             }
             if field == Field::BufferSizes {
                 check_sizes(at, wire, &now, parse_sizes(&to)?, step)?;

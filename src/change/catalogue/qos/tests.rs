@@ -45,9 +45,9 @@ fn value(node: &Simulation, port: usize, key: &str) -> String {
 
 #[test]
 fn every_setting_is_written_and_rolled_back_under_both_drivers() {
-    let common = "qos.dscp-map=26:4 qos.pfc=3,4 qos.cable-length=50 qos.prio-tc=0,1,2,3,4,5,6,7 \
+    let common = "qos.dscp-map=26:4 qos.cable-length=50 qos.prio-tc=0,1,2,3,4,5,6,7 \
         qos.ets=3:60,4:40,6:strict qos.rate-limit=4:50 qos.buffer-size=0:524288,1:1048576,2:454656 \
-        qos.prio-buffer=3:1,4:2 qos.dcbx=firmware roce.tos=130 roce.mode=v1 link.fec=rs \
+        qos.prio-buffer=3:1,4:2 qos.pfc=3,4 qos.dcbx=firmware roce.tos=130 roce.mode=v1 link.fec=rs \
         dcqcn.rpg_ai_rate=50 dcqcn.clamp_tgt_rate_after_time_inc=0 dcqcn.cnp_802p_prio=7";
     for (name, more) in [("roce", " dcqcn.ecn-rp=3,4 dcqcn.ecn-np=4"), ("cx8", "")] {
         let (node, assignments) = (Simulation::of(name), format!("{common}{more}"));

@@ -17,6 +17,7 @@ use crate::{
     },
     report::qos::{port, rails},
     ui::{
+        action::Action,
         look::Role,
         panes::Scene,
         widgets::{
@@ -36,7 +37,13 @@ const LEAST_HEIGHT: u16 = 7;
 pub fn draw(scene: Scene, readings: &Readings, facts: &Facts, cable: &Qos, area: Rect, buffer: &mut Buffer) {
     let Scene { state, look, .. } = scene;
     let (wanted, traffic) = (facts.wants_lossless(readings.all()), readings.traffic(state));
-    let verdict = draw::paragraphs(port::verdict(cable, wanted, traffic));
+    let mut verdict = draw::paragraphs(port::verdict(cable, wanted, traffic));
+    if cable.is_lossless() == Ok(false) && facts.port.role.carries_rdma() {
+        verdict.push((
+            Role::Key,
+            format!("{} stages lossless RoCE on every rail.", scene.keymap.name(Action::Lossless)),
+        ));
+    }
     let needed = prose::wrap(look, &verdict, Panel::inside(area).width).len() as u16 + 4;
     let spare = area.height.saturating_sub(PRIORITIES_HEIGHT + needed);
     let top =
@@ -48,6 +55,9 @@ pub fn draw(scene: Scene, readings: &Readings, facts: &Facts, cable: &Qos, area:
     let [roce, notifications, words] = Layout::vertical([1.into(), 1.into(), Fill(1)]).areas(inside);
     way(scene, "RoCE", &path::roce(cable, wanted), inside.width).render(roce, buffer);
     way(scene, "CNP", &path::notifications(cable), inside.width).render(notifications, buffer);
+    if let (Ok(gid), true) = (&facts.port.gid, needed < top.height) {
+        verdict.push((Role::Dim, format!("The GID to use is index {}, {}.", gid.index, gid.gid)));
+    }
     prose::draw(look, &verdict, words, buffer);
 
     let split =

@@ -15,7 +15,7 @@ use crate::{
     },
     ui::state::State,
     worker::{
-        Event,
+        Event, change,
         qos::{self, Facts, Job},
         sampler,
     },
@@ -129,7 +129,8 @@ impl Readings {
 
     pub fn receive(&mut self, state: &State, event: &Event) {
         match event {
-            Event::Sampler(sampler::Event::Node(_) | sampler::Event::Ledger(_)) => self.expire(false),
+            Event::Sampler(sampler::Event::Node(_) | sampler::Event::Ledger(_))
+            | Event::Change(change::Event::Staged { .. }) => self.expire(false),
             Event::Qos(qos::Event::Read(facts)) => {
                 (self.facts, self.settings_timer.busy) = (facts.clone(), false)
             }

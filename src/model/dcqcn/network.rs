@@ -38,11 +38,6 @@ macro_rules! knobs {
     };
 }
 
-#[expect(
-    clippy::cast_lossless,
-    clippy::unnecessary_cast,
-    reason = "the table mixes whole numbers and fractions"
-)]
 pub const KNOBS: &[Knob] = knobs! {
     "flows" "" flows [1 2 3 4 6 8 10 16 24 32 64 128 256 512 1024]
         "Equal flows that start together at line rate and share one switch port.";

@@ -117,7 +117,9 @@ mod tests {
     /// Synthetic: page 0 holds `fields`, and every other page starts with 75 °C.
     fn module(fields: &[(usize, &[u8])]) -> Reading<Module> {
         let mut page = [0; 256];
-        fields.iter().for_each(|(at, bytes)| page[*at..at + bytes.len()].copy_from_slice(bytes));
+        for (at, bytes) in fields {
+            page[*at..at + bytes.len()].copy_from_slice(bytes);
+        }
         decode(&|Stretch { page: number, offset, length, .. }| match number {
             0 => Ok(page[offset.into()..][..length.into()].to_vec()),
             _ => Ok(vec![75, 0]),

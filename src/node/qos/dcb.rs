@@ -98,7 +98,7 @@ impl Field {
             Self::Classes => {
                 new.ets = Some(Ets { class_of_priority: sound(parse_classes(text))?, ..self.known(now.ets)? })
             }
-            Self::Ets => new.ets = Some(sound(text.parse::<Schedule>())?.put_in(self.known(now.ets)?)),
+            Self::Ets => new.ets = Some(sound(text.parse::<Schedule>())?.put_in(&self.known(now.ets)?)),
             Self::RateLimits => new.rate_limits = Some(sound(text.parse::<RateLimits>())?.0),
             Self::BufferSizes => {
                 new.buffers = Some(Buffers { sizes: sound(parse_sizes(text))?, ..self.known(now.buffers)? })

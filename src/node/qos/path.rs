@@ -50,7 +50,7 @@ pub fn roce(qos: &Qos, wanted: bool) -> Vec<Step> {
     let number = priority.clone().unwrap_or_default();
     let unprotected = wanted && qos.is_lossless() == Ok(false);
     let ignores_dscp = unprotected && !qos.tagged && qos.dscp_map().is_ok_and(|map| map.is_empty());
-    let no_pfc = qos.pfc().is_ok_and(|pfc| pfc.is_empty());
+    let no_pfc = qos.pfc().is_ok_and(super::Priorities::is_empty);
     let tos_fault = tos.clone().ok().filter(|_| unprotected).and_then(|tos| match tos {
         0..4 => Some("no ToS is set, so RoCE shares priority 0 with everything else".to_owned()),
         _ if marking::looks_like_dscp(tos) => Some(format!(

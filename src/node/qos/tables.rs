@@ -134,9 +134,9 @@ impl Schedule {
         }))
     }
 
-    pub fn put_in(self, ets: Ets) -> Ets {
+    pub fn put_in(self, ets: &Ets) -> Ets {
         let algorithm = self.0.map(|turn| if let Turn::Other(number) = turn { number } else { TSA_ETS });
-        Ets { algorithm, share: self.0.map(|turn| turn.share().unwrap_or(0)), ..ets }
+        Ets { algorithm, share: self.0.map(|turn| turn.share().unwrap_or(0)), ..*ets }
     }
 
     /// `None` if no class has a share.

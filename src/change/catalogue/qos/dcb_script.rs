@@ -14,7 +14,7 @@ use crate::{
 };
 
 fn indexed<T: Display>(table: [T; 8]) -> String {
-    join(table.iter().enumerate().map(|(index, value)| format!("{index}:{value}")), " ")
+    join(table.into_iter().enumerate().map(|(index, value)| format!("{index}:{value}")), " ")
 }
 
 pub fn commands(field: Field, netdev: &str, to: &str) -> Reading<Vec<String>> {

@@ -85,17 +85,18 @@ struct DefaultTos;
 
 impl DefaultTos {
     /// Without rdma_cm's folder, OFED's override is the port's only ToS, and stands in for it.
-    fn stand_in(at: &Place) -> Option<Option<u8>> {
+    fn stand_in(at: &Place) -> Option<u8> {
         let port = port(at).ok()?;
         let forced = marking::forced_tos(at.host, port).ok()?;
-        (marking::default_tos(at.host, port).err()?.kind == ReasonKind::Unsupported).then_some(forced)
+        (marking::default_tos(at.host, port).err()?.kind == ReasonKind::Unsupported)
+            .then_some(forced.unwrap_or(0))
     }
 }
 
 impl Driver for DefaultTos {
     fn read(&self, at: &Place) -> Reading<Value> {
         let tos = marking::default_tos(at.host, port(at)?);
-        let tos = tos.or_else(|reason| Self::stand_in(at).map(Option::unwrap_or_default).ok_or(reason))?;
+        let tos = tos.or_else(|reason| Self::stand_in(at).ok_or(reason))?;
         Ok(Value::Number(tos.into()))
     }
 

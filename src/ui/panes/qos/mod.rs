@@ -108,9 +108,12 @@ impl Qos {
 
     fn strip(&self, scene: Scene, area: Rect, buffer: &mut Buffer) {
         let Scene { state, look, .. } = scene;
-        let name = |view: View| match view == self.view {
-            true => look.span(Role::Accent, format!("[{}]", view.name())),
-            false => look.span(Role::Dim, format!(" {} ", view.name())),
+        let name = |view: View| {
+            if view == self.view {
+                look.span(Role::Accent, format!("[{}]", view.name()))
+            } else {
+                look.span(Role::Dim, format!(" {} ", view.name()))
+            }
         };
         [look.span(Role::Text, " ")]
             .into_iter()

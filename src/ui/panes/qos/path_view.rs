@@ -60,8 +60,7 @@ pub fn draw(scene: Scene, readings: &Readings, facts: &Facts, cable: &Qos, area:
     }
     prose::draw(look, &verdict, words, buffer);
 
-    let split =
-        |area| Layout::horizontal([Fill(2), Fill(if area_is_wide(area) { 1 } else { 0 })]).areas(area);
+    let split = |area| Layout::horizontal([Fill(2), Fill(area_is_wide(area).into())]).areas(area);
     let [left, right] = split(middle);
     let panel = Panel::new(look, "Priorities").aside(look.span(Role::Dim, "bits, pauses and drops a second"));
     draw::sheet(scene, port::priorities(cable, traffic), None, panel, left, buffer);

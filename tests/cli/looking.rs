@@ -82,3 +82,12 @@ fn captured_sysfs_trees_read_correctly() {
     let port = &tree("host/sysfs-infiniband-i40iw-no-pma.tsv").unwrap()[0];
     assert_eq!((&port["rate_gbps"], &port["sent_gbps"]), (&json!(10.0), &json!(null)));
 }
+
+#[test]
+fn the_reference_pages_are_those_of_this_build() {
+    for page in ["commands", "findings", "keys", "settings"] {
+        let saved = std::fs::read_to_string(format!("{}/docs/reference/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let made = Node::demo("roce").text(0, &format!("generate reference {page}"));
+        assert!(saved == made, "docs/reference/{page}.md is out of date: run `make docs`");
+    }
+}

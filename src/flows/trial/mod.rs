@@ -67,7 +67,9 @@ impl Design {
     /// Enough for the two measurements that one write of the new values serves.
     pub fn timer(&self) -> Duration {
         let login = Duration::from_secs(if self.spec.peer.is_remote() { 30 } else { 15 });
-        self.settling_time() + 2 * (2 * self.spec.duration + login)
+        self.settling_time()
+            + Duration::from_secs(4 * self.spec.duration.as_secs_f64().ceil() as u64)
+            + 2 * login
     }
 
     pub fn validate(&self) -> anyhow::Result<()> {

@@ -5,15 +5,17 @@ use super::{
     svg,
 };
 
-/// A sweep against a peer.
-const SWEEP: &str = "6 down down down enter gpu-08 enter down enter down enter b";
-const WRITE_LAT: &str = "6 enter down enter b";
+/// A sweep against a peer. The demo's job uses the port, so that the console asks first.
+const SWEEP: &str = "6 down down down enter gpu-08 enter down enter down enter b yes enter";
+const WRITE_LAT: &str = "6 enter down enter b yes enter";
 
 #[test]
 fn screens() {
     let mut rig = Rig::on("roce");
-    rig.wait(70).keys("down 6").snapshot("bench");
+    rig.wait(70).keys("6").snapshot("bench");
     rig.keys("b")
+        .expect("in use by python")
+        .keys("yes enter")
         .wait(1)
         .expect("Verdict: pass")
         .expect("does not test the cable")
@@ -30,7 +32,7 @@ fn a_bad_value_is_refused_in_its_dialog() {
 #[test]
 fn a_listeners_token_stays_off_the_screen() {
     let mut rig = Rig::on("roce");
-    rig.keys("6 down down down enter 10.0.0.8:18515 space sesame enter b");
+    rig.keys("6 down down down enter 10.0.0.8:18515 space sesame enter b yes enter");
     let screen = rig.screen(WIDE);
     assert!(screen.contains("10.0.0.8:18515") && !screen.contains("sesame"), "{screen}");
 }
@@ -38,7 +40,7 @@ fn a_listeners_token_stays_off_the_screen() {
 #[test]
 fn results_are_overlaid_and_saved_to_a_file() {
     let mut rig = Rig::on("roce");
-    rig.keys(SWEEP).keys("down down enter 8 enter b v space down space");
+    rig.keys(SWEEP).keys("down down enter 8 enter b yes enter v space down space");
     rig.expect("queue pairs: #1 1, #2 8").snapshot("bench-overlay");
     let file = rig.node.store.path().join("out.csv");
     rig.keys(&format!("w {} enter", file.display())).expect("Saved 2 results");
@@ -47,8 +49,10 @@ fn results_are_overlaid_and_saved_to_a_file() {
 
 #[test]
 fn proving_names_the_weak_rail() {
-    Rig::on("misconfigured").keys("6 p").expect("WEAK").expect("The weak rail");
-    Rig::on("roce").keys("6 p").expect("Every rail reaches its ceiling");
+    let mut rig = Rig::on("misconfigured");
+    let is_asked = rig.keys("6 p").app.state.dialog.is_some();
+    rig.keys(if is_asked { "yes enter" } else { "" }).expect("WEAK").expect("The weak rail");
+    Rig::on("roce").keys("6 p yes enter").expect("Every rail reaches its ceiling");
 }
 
 fn tried() -> Rig {

@@ -128,7 +128,7 @@ fn a_firmware_trial_resumes_after_the_reboot_and_invents_no_gain() {
     let first = node.json(0, &format!("trial mlx5_0 fw.PCI_WR_ORDERING=1 --rounds 2 --yes {QUICK}"));
     assert_eq!(first["verdict"], "awaits-activation");
     node.says(2, "trial --resume", "is not running yet");
-    node.text(0, "firmware reboot --yes");
+    node.text(0, "firmware reboot --node gpu-07");
     let second = node.json(0, "trial --resume --then best");
     assert_eq!([&second["verdict"], &second["kept"]], [&json!("no-difference"), &json!(false)]);
     assert_eq!(node.json(0, "get mlx5_0 fw.PCI_WR_ORDERING")["settings"][0]["next"], 0);

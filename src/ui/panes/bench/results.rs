@@ -10,7 +10,7 @@ use ratatui::{
 
 use super::{
     charts,
-    view::{account, draw_shape, draw_text, gauge, role_of, text_height},
+    view::{RESULT, account, draw_shape, draw_text, gauge, role_of, text_height},
 };
 use crate::{
     bench::{saved::Saved, verdict},
@@ -146,7 +146,7 @@ impl Results {
         let indexes = if self.has_marks() { self.marked.iter().copied().collect() } else { vec![selected] };
         let shown: Vec<_> = indexes.into_iter().map(|index| &self.all[index]).collect();
         let (title, text) = if let [one] = shown[..] {
-            ("Result", account(one))
+            (RESULT, account(one))
         } else {
             ("What differs", differences(&shown))
         };

@@ -24,6 +24,8 @@ use crate::{
     },
 };
 
+pub const RESULT: &str = "Result";
+
 pub fn role_of(grade: Grade) -> Role {
     match grade {
         Grade::Pass => Role::Good,
@@ -62,7 +64,11 @@ pub fn account(saved: &Saved) -> Paragraphs {
 /// A panel of prose, marked as simulated where it is.
 pub fn draw_text(scene: Scene, title: &str, text: &Paragraphs, area: Rect, buffer: &mut Buffer) {
     let mark = scene.look.span(Role::Simulated, if scene.state.simulated { "simulated" } else { "" });
-    prose::draw(scene.look, text, Panel::new(scene.look, title).aside(mark).draw(area, buffer), buffer);
+    let is_cut = title == RESULT && text_height(scene.look, text, area) > area.height;
+    let hint = format!("{} on a saved result shows all", scene.keymap.name(Action::Open));
+    let hint = scene.look.span(Role::Dim, if is_cut { hint } else { String::new() });
+    let inside = Panel::new(scene.look, title).aside(mark).footnote(hint).draw(area, buffer);
+    prose::draw(scene.look, text, inside, buffer);
 }
 
 pub fn text_height(look: &Look, text: &Paragraphs, area: Rect) -> u16 {
@@ -139,7 +145,7 @@ impl Bench {
 
     fn words(&self, scene: Scene, spec: &Spec) -> (&'static str, Paragraphs) {
         match &self.last {
-            Some(Ok(saved)) => ("Result", account(saved)),
+            Some(Ok(saved)) => (RESULT, account(saved)),
             Some(Err(problem)) => ("Failed", vec![(Role::Fault, problem.clone())]),
             None => {
                 let path = match &spec.peer {

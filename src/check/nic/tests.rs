@@ -241,8 +241,7 @@ fn data_direct_brings_a_far_nic_to_its_gpu() {
 
 #[test]
 fn a_second_link_is_missed_only_where_it_is_expected() {
-    let mut profile = Profile::default();
-    profile.socket_direct = Some(true);
+    let profile = Profile { socket_direct: Some(true), ..Profile::default() };
     // Rails 0 and 2 are the halves of one card, and the kernel has merged their netdevs.
     let card = "N0/rdma/sys_image_guid = 0200:0:0:1\nN2/rdma/sys_image_guid = 0200:0:0:1\nP2/gid_attrs/ndevs/0 = eth0";
     finds(card, &[]);

@@ -84,12 +84,8 @@ fn profile(settings: Settings, look: &Look) -> anyhow::Result<String> {
 }
 
 fn switch_sheet(workspace: &Workspace, Look { node, .. }: &Look) -> String {
-    let host = &workspace.host;
-    let ports = match qos::switch_ports(host, node, &qos::rails(node)) {
-        Ok(ports) => switch::text(&node.name, host.is_simulated(), &ports),
-        Err(why) => format!("{} has no sheet of ports: {why:#}", node.name),
-    };
-    format!("{}\n\n{}\n", ports.trim_end(), sizing::sheet(node, sizing::Cluster::default()).text.trim_end())
+    let (sheet, _) = qos::switch_sheet(&workspace.host, node, &qos::rails(node), sizing::Cluster::default());
+    format!("{}\n", sheet.trim_end())
 }
 
 pub fn write(

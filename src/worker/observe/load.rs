@@ -106,6 +106,7 @@ impl Traffic {
             traffic_class,
             // Soft-RoCE has no flow control, and would overrun its own netdev.
             queue_pairs: if software { 1 } else { 4 },
+            depth: if software { 4 } else { Spec::DEPTH },
             ..Spec::new(test, id, lasting)
         }
     }

@@ -1,21 +1,174 @@
 //! `mesh`, and the exports that concern a whole cluster.
 
-use anyhow::{Context, ensure};
-use serde_json::{Map, Value, json};
-
-use super::{options::Options, output::Report};
-use crate::{
-    check::nccl::advice::{self, Version},
-    report::cluster::{nccl, sizing},
-    worker::workspace::Workspace,
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+use anyhow::{Context, ensure};
+use serde_json::{Map, Value, json};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// `None` if the command printed all that it had to say.
-pub fn run(_options: &Options, command: Command) -> anyhow::Result<Option<Report>> {
-    match command {}
+use super::{
+    options::Options,
+    output::{Output, Report},
+};
+use crate::{
+    check::nccl::advice::{self, Version},
+    flows::mesh::{
+        Ending, Load, Request, Start, agent, hosts,
+        via::{self, Via},
+    },
+    model::{text::join, units::parse_duration},
+    report::cluster::{mesh::Summary, nccl, sizing},
+    worker::{mesh, workspace::Workspace},
+};
+
+const MOST_BUSY_NAMED: usize = 10;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Compare many nodes, and test every pair of them on every rail
+    Mesh(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    new: New,
+    /// Go on with the last run: test what it left, and hosts that are back
+    #[arg(long, conflicts_with = "New")]
+    resume: bool,
+    /// Resume, and test the bad pairs again
+    #[arg(long, conflicts_with = "New")]
+    retest: bool,
+    /// Show the last run, even while it goes on
+    #[arg(long, conflicts_with_all = ["New", "resume", "retest", "no_load"])]
+    last: bool,
+    /// Only gather the findings and compare the nodes
+    #[arg(long)]
+    no_load: bool,
+    /// Load even rails that others are using
+    #[arg(long)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+struct New {
+    /// A list such as 'gpu[01-64]', or a file of them [default: the Slurm allocation]
+    #[arg(long, value_name = "LIST")]
+    hosts: Option<String>,
+    /// ssh, srun, or a command such as 'kubectl exec -i {host} --'
+    #[arg(long, default_value = "ssh")]
+    via: Via,
+    /// How the hosts call rdmatune, such as 'sudo -n /opt/bin/rdmatune'
+    #[arg(long, value_name = "COMMAND", default_value = "rdmatune")]
+    program: String,
+    /// Of each test [default: 1s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// Give up on a host that is silent for this long [default: 3m]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Test a pair's rails in turn, not all at once
+    #[arg(long)]
+    rail_by_rail: bool,
+    /// A pair is slow below this share of the healthy ones
+    #[arg(long, value_name = "PERCENT", default_value_t = Request::SLOW_BELOW,
+          value_parser = clap::value_parser!(u8).range(0..=99))]
+    slow_below: u8,
+    /// With --demo: dead=HOST, slow=HOST[/RAIL], link=HOST,HOST[/RAIL], cut=HOST,HOST[/RAIL], firmware=HOST or busy=HOST
+    #[arg(long = "fault", value_name = "FAULT")]
+    faults: Vec<String>,
+}
+
+impl New {
+    fn request(self) -> anyhow::Result<Request> {
+        Ok(Request {
+            hosts: hosts::resolve(&self.hosts.unwrap_or_default())?,
+            via: self.via,
+            program: via::words(&self.program).map_err(anyhow::Error::msg).context("in --program")?,
+            duration: self.duration.unwrap_or(Request::DURATION),
+            timeout: self.timeout.unwrap_or(Request::TIMEOUT),
+            rail_by_rail: self.rail_by_rail,
+            slow_below: self.slow_below,
+            faults: self.faults,
+        })
+    }
+}
+
+pub fn run(options: &Options, Command::Mesh(args): Command) -> anyhow::Result<Option<Report>> {
+    let workspace = options.open()?;
+    if args.last {
+        let last =
+            mesh::last(&workspace)?.context("there has been no mesh from here. Start one with --hosts.")?;
+        return Ok(Some(report(&last, true)));
+    }
+    let load = match (args.no_load, args.yes) {
+        (true, _) => Load::None,
+        (_, true) => Load::EvenOnBusyRails,
+        _ => Load::OnIdleRails,
+    };
+    let start = if args.resume || args.retest {
+        Start::Resume { retest: args.retest }
+    } else {
+        Start::New(args.new.request()?)
+    };
+    let flags: [Arc<AtomicBool>; 2] = Default::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, flags[0].clone())?;
+        signal_hook::flag::register_conditional_default(signal, flags[1].clone())?;
+    }
+    let (mut summary, mut ending) = conduct(&workspace, &flags, start, load)?;
+    if let Ending::Busy(users) = &ending {
+        let more = if users.len() > MOST_BUSY_NAMED { "\n  and more" } else { "" };
+        let warning =
+            format!("others use these rails:\n  {}{more}", join(users.iter().take(MOST_BUSY_NAMED), "\n  "));
+        ensure!(
+            io::stdin().is_terminal(),
+            "{warning}\nNothing was loaded. `rdmatune mesh --resume --yes` goes ahead."
+        );
+        options.output().warn(&warning);
+        Output::require_consent("The tests will take their bandwidth.", "yes")?;
+        (summary, ending) =
+            conduct(&workspace, &flags, Start::Resume { retest: false }, Load::EvenOnBusyRails)?;
+    }
+    Ok(Some(report(&summary, load != Load::None || ending == Ending::Stopped)))
+}
+
+/// A signal ends the run in order, with all that it has measured kept.
+fn conduct(
+    workspace: &Workspace,
+    [stop, is_over]: &[Arc<AtomicBool>; 2],
+    start: Start,
+    load: Load,
+) -> anyhow::Result<(Summary, Ending)> {
+    is_over.store(false, Ordering::Relaxed);
+    let show = |line: &str| {
+        io::stderr().is_terminal().then(|| write!(io::stderr(), "\r{line:50}\r"));
+    };
+    let ran = mesh::run(workspace, start, load, stop, &mut |_, stage| show(&stage.to_string()));
+    show("");
+    // A question may follow, which Ctrl-C must end.
+    is_over.store(true, Ordering::Relaxed);
+    ran
+}
+
+fn report(summary: &Summary, must_be_complete: bool) -> Report {
+    let is_unfinished = summary.tests().1 > 0 || summary.verdict() == "incomplete";
+    let advice = if is_unfinished { " `rdmatune mesh --resume` tests the rest." } else { "" };
+    Report::new(summary.text() + advice, summary.json())
+        .verbatim()
+        .bad_if(summary.has_problems() || (must_be_complete && is_unfinished))
+}
+
+/// `serve --stdio --mesh`: a host's side.
+pub fn serve(workspace: &Workspace) -> anyhow::Result<()> {
+    agent::serve(&workspace.host, &workspace.node())
 }
 
 /// The kinds that this area adds to `export`.

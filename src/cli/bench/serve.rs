@@ -26,6 +26,9 @@ pub struct Args {
     /// Serve one client on standard input and output, as --peer does through ssh
     #[arg(long, group = "way")]
     stdio: bool,
+    /// Answer `rdmatune mesh`
+    #[arg(long, hide = true, conflicts_with = "listen")]
+    mesh: bool,
     /// Serve whoever has the token: RDMATUNE_TOKEN, or one that is made and printed
     #[arg(long, value_name = "ADDR:PORT", group = "way")]
     listen: Option<String>,
@@ -35,6 +38,9 @@ pub struct Args {
 }
 
 pub fn run(workspace: &Workspace, args: &Args, output: &Output) -> anyhow::Result<Option<Report>> {
+    if args.mesh {
+        return crate::cli::cluster::serve(workspace).map(|()| None);
+    }
     workspace.host.verbs()?;
     let server = Server::new(workspace.host.clone(), Some(args.max_memory));
     let stop = stop_flag()?;

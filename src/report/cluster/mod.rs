@@ -2,5 +2,6 @@
 
 mod frr;
 pub mod inspect;
+pub mod mesh;
 pub mod nccl;
 pub mod sizing;

@@ -48,7 +48,7 @@ impl Workload {
 }
 
 /// What the user says about the cluster.
-#[derive(clap::Args, Clone, Copy, Debug, Default)]
+#[derive(clap::Args, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cluster {
     /// How many nodes like this one the cluster has [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]

@@ -29,7 +29,7 @@ pub const PLAN_HEADINGS: [&str; 6] = ["effect", "target", "key", "change", "undo
 pub fn plan_row(row: &Row) -> [String; 6] {
     let step = row.first;
     [
-        row.effect().to_uppercase(),
+        row.effect().replace("firmware", "fw").to_uppercase(),
         row.names(),
         step.key.clone(),
         row.change(),

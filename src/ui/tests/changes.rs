@@ -68,7 +68,7 @@ fn any_setting_or_profile_can_be_staged_and_kept_at_boot() {
         .keys("down down down down down enter")
         .expect("promises no gain")
         .keys("esc")
-        .expect("fw.CQE_COMPRESSION")
+        .expect("fw.ROCE_ADAPTIVE_ROUTING_EN")
         .snapshot("plan-reboot");
 }
 

@@ -66,7 +66,7 @@ pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
         detail.extend(commands(pane, state));
     }
     let (plan_area, detail_area, history_area);
-    let plan_height = if plan.rows.is_empty() { 3 } else { plan.height().min(area.height / 3) };
+    let plan_height = if plan.rows.is_empty() { 3 } else { plan.height().min(area.height * 2 / 5) };
     if area.width >= WIDE {
         let [left, right] = Layout::horizontal([Constraint::Fill(11), Constraint::Fill(9)]).areas(area);
         [plan_area, history_area] =
@@ -74,7 +74,7 @@ pub fn draw(pane: &PlanPane, scene: Scene, area: Rect, buffer: &mut Buffer) {
         detail_area = right;
     } else {
         let needed = prose::wrap(look, &detail, area.width - 4).len() as u16 + 2;
-        let detail_height = needed.min(area.height - plan_height - 4);
+        let detail_height = needed.min(area.height - plan_height - if past.rows.is_empty() { 3 } else { 4 });
         [plan_area, detail_area, history_area] =
             Layout::vertical([plan_height.into(), detail_height.into(), Constraint::Fill(1)]).areas(area);
     }

@@ -21,6 +21,10 @@ fn live(seconds: u32) -> Rig {
     rig
 }
 
+fn clock(rig: &Rig) -> String {
+    rig.app.state.time.strftime("%T").to_string()
+}
+
 #[test]
 fn screens() {
     live(62).snapshot("live").keys("v").snapshot("live-all").keys("v").snapshot("live-counters");
@@ -30,15 +34,17 @@ fn screens() {
 fn the_cursor_finds_a_dip_of_one_second_when_zoomed_out() {
     let mut rig = live(3);
     rig.node.host.simulate_traffic("mlx5_1", BitRate(0.0), Duration::from_secs(1)).unwrap();
-    rig.wait(1).keys("n dip enter").wait(30).keys("pageup").expect("At 14:00:06").expect("out 0 b/s");
-    rig.keys("- - - - - -").expect("3 h in view").expect("out 0–").expect("◆ 14:00:06 dip");
+    let dip = clock(rig.wait(1));
+    rig.keys("n dip enter").wait(30).keys("pageup").expect(&format!("At {dip}")).expect("out 0 b/s");
+    rig.keys("- - - - - -").expect("3 h in view").expect("out 0–").expect(&format!("◆ {dip} dip"));
     rig.keys("esc").expect("Now, 3 h in view");
 }
 
 #[test]
 fn a_pause_holds_the_screen_and_a_gap_stays_a_gap() {
     let mut rig = live(10);
-    let held = rig.keys("space").expect("Paused at 14:00:12").screen(NARROW);
+    let paused = format!("Paused at {}", clock(&rig));
+    let held = rig.keys("space").expect(&paused).screen(NARROW);
     assert!(!held.contains('░'));
     assert_eq!(rig.wait(5).screen(NARROW), held);
     rig.node.advance(Duration::from_secs(20));

@@ -45,10 +45,9 @@ fn a_profile_that_fits_no_port_is_refused() {
 #[test]
 fn every_built_in_profile_applies_once() {
     for name in column(&Node::demo("roce").json(0, "profiles")["profiles"], "name").as_array().unwrap() {
-        let (node, name) = (Node::demo("roce"), name.as_str().unwrap());
+        let name = name.as_str().unwrap();
+        let node = Node::demo(if name == "infiniband" { name } else { "roce" });
         node.text(0, &format!("apply {name} --yes"));
-        node.text(0, "firmware reboot --node gpu-07");
-        node.command("resume --yes").output().unwrap();
         node.says(0, &format!("apply {name} --yes"), "Nothing to write");
     }
 }

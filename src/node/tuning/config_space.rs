@@ -63,13 +63,6 @@ pub struct ConfigSpace {
     pub acs: Reading<Option<Acs>>,
 }
 
-impl ConfigSpace {
-    /// Whether it is known to redirect. A rule must look at `acs`, to tell "no" from "unknown".
-    pub fn redirects(&self) -> bool {
-        matches!(self.acs, Ok(Some(acs)) if acs.redirects())
-    }
-}
-
 pub fn path(address: PciAddress) -> String {
     format!("{}/config", pci::dir(address))
 }
@@ -201,7 +194,7 @@ mod tests {
     fn lists_are_followed_wherever_they_lead() {
         let space = decode(&port()).unwrap();
         assert_eq!((space.largest_payload, space.max_payload, space.max_read_request), (512, 256, 4096));
-        assert!(space.relaxed_ordering && space.redirects());
+        assert!(space.relaxed_ordering && space.acs.clone().unwrap().unwrap().redirects());
         assert_eq!(space.acs.unwrap().unwrap().control, Register { offset: 0x176, value: 0x19 });
     }
 

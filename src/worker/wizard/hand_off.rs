@@ -15,7 +15,6 @@ use crate::{
     model::reading::describe,
     report::{
         cluster::{nccl, sizing},
-        qos::switch,
         wizard::{network, summary::Summary},
     },
     worker::{qos, workspace::Workspace},

@@ -23,6 +23,7 @@ use crate::{
     },
 };
 
+const ROWS_ABOVE_IMPACT: usize = 4;
 const OTHER_PROFILE: &str = "a file…";
 const SCRIPT: &str = "the plan, as a shell script with its undo";
 const PROFILE: &str = "this node's settings, as a profile";
@@ -94,8 +95,10 @@ impl PlanPane {
         if body.is_empty() {
             body.push((Role::Text, "Every value holds already, so nothing is written.".into()));
         }
-        body.push((Role::Text, String::new()));
-        body.extend(view::impact(preview, self.timer_for(state, plan)));
+        // A long plan must not push its warnings out of sight.
+        let impact = view::impact(preview, self.timer_for(state, plan));
+        let parts = if body.len() > ROWS_ABOVE_IMPACT { [impact, body] } else { [body, impact] };
+        let body = parts.join(&(Role::Text, String::new()));
         state.tab = Tab::Plan;
         state.dialog = Some(Dialog::consent(title, body, "yes"));
         self.question = Some(Question::Apply(plan.clone()));

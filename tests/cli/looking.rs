@@ -86,7 +86,9 @@ fn captured_sysfs_trees_read_correctly() {
 #[test]
 fn the_reference_pages_are_those_of_this_build() {
     for page in ["commands", "findings", "keys", "settings"] {
-        let saved = std::fs::read_to_string(format!("{}/docs/reference/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let saved =
+            std::fs::read_to_string(format!("{}/docs/reference/{page}.md", env!("CARGO_MANIFEST_DIR")))
+                .unwrap();
         let made = Node::demo("roce").text(0, &format!("generate reference {page}"));
         assert!(saved == made, "docs/reference/{page}.md is out of date: run `make docs`");
     }

@@ -60,10 +60,8 @@ impl Map<'_> {
         let (hosts, mut shown) = (mesh.members.len(), BTreeSet::new());
         let label =
             mesh.request.hosts.iter().map(|name| short(name, LONGEST_LABEL).len()).max().unwrap_or(0) + 1;
-        let (width, height) = (
-            usize::from(inside.width).saturating_sub(label),
-            usize::from(inside.height).saturating_sub(2),
-        );
+        let (width, height) =
+            (usize::from(inside.width).saturating_sub(label), usize::from(inside.height).saturating_sub(2));
         let (rows, columns) = (heat::bands(hosts, height), heat::bands(hosts, width));
         let cell_width = (width / columns.len()).clamp(1, WIDEST_CELL);
         let row_height = (height / rows.len()).clamp(1, 2);
@@ -96,7 +94,11 @@ impl Map<'_> {
             lines.resize(lines.len() + row_height - 1, Line::default());
         }
         lines.resize(height + 1, Line::default());
-        lines.into_iter().chain([legend(look, &shown)]).zip(inside.rows()).for_each(|(line, row)| line.render(row, buffer));
+        lines
+            .into_iter()
+            .chain([legend(look, &shown)])
+            .zip(inside.rows())
+            .for_each(|(line, row)| line.render(row, buffer));
     }
 
     /// The numbers of the hosts, over as many columns as have room for one.

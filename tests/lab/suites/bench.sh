@@ -30,14 +30,15 @@ check "the printed perftest command runs" ends 0 '^ *2048 +500 ' "${perftest[@]}
 wait
 check "and sends as many packets" holds "$ours >= 1500 && ($(counter rxe0 sent_pkts) - $before) / $ours < 1.3 && $ours / ($(counter rxe0 sent_pkts) - $before) < 1.3"
 
-# placed NUMA: the CPUs of the benchmark's main thread, and the node of its large buffers.
+# placed NUMA: the CPUs of the benchmark's main thread, and the nodes of its two buffers of 2304
+# pages, which may lie in one mapping.
 placed() {
-  rdmatune bench write-bw -d rxe1 -s 4M --duration 60s --numa "$1" --qp-timeout 18 >/dev/null &
+  rdmatune bench write-bw -d rxe1 -s 4M --depth 1 --duration 60s --numa "$1" --qp-timeout 18 >/dev/null &
   eventually sh -c '[ $(rdma resource show qp | grep -c "RTS.*rdmatune") = 2 ]'
   local child
   child=$(pgrep -f 'rdmatune internal')
   echo "$(grep -oP 'Cpus_allowed_list:\s*\K.*' "/proc/$child/status")" \
-    "$(grep -E 'anon=[0-9]{4} ' "/proc/$child/numa_maps" | grep -oP 'N\d(?==\d{4} )' | sort -u | xargs)"
+    "$(grep -E 'anon=(2304|4608) ' "/proc/$child/numa_maps" | grep -oP 'N\d(?==)' | sort -u | xargs)"
   kill $! && wait $!
   eventually no_process 'rdmatune internal'
 }

@@ -37,6 +37,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of the command")]
 pub struct Args {
     #[command(flatten)]
     new: New,

@@ -67,8 +67,10 @@ pub struct Inspector {
     /// Corrected and uncorrected.
     pcie: [Track; 2],
     last: Option<Duration>,
-    slow: Option<(Duration, Values, Option<Reading<Vec<User>>>)>,
+    slow: Option<(Duration, Values, Option<Users>)>,
 }
+
+type Users = Reading<Vec<User>>;
 
 impl Inspector {
     /// `bridge` is the PCIe port above the NIC, which sees the errors in what the NIC sends.

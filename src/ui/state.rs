@@ -48,6 +48,7 @@ pub enum Effect {
     Quit,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts about the host")]
 pub struct State {
     pub origin: Origin,
     pub simulated: bool,

@@ -7,7 +7,7 @@ use crate::{
     change::{
         boot,
         catalogue::FIRMWARE_PREFIX,
-        ledger::{Ledger, State},
+        ledger::{Entry, Ledger, State},
         plan::{Plan, Settings, Step, Wish},
         setting::Activation,
     },
@@ -72,8 +72,7 @@ pub fn earlier_changes_lost(settings: Settings, ledger: &Ledger, plan: &Plan) ->
         .iter()
         .filter(|entry| entry.state == State::Applied && entry.header.plan.undoes.is_none());
     let mut seen = BTreeSet::new();
-    let latest =
-        in_force.rev().flat_map(|entry| entry.steps()).filter(|step| seen.insert((&step.target, &step.key)));
+    let latest = in_force.rev().flat_map(Entry::steps).filter(|step| seen.insert((&step.target, &step.key)));
     let lost = latest.filter(|step| {
         step.is_runtime()
             && kept_value(&kept, step).is_none()

@@ -61,8 +61,8 @@ pub fn device_list(node: &Node) -> String {
 pub fn management_interface(host: &Host, node: &Node) -> Option<String> {
     let routed = netdev::default_routes(host).unwrap_or_default();
     let is_rail = rails(node).iter().any(|port| port.netdev.as_ref().is_ok_and(|name| routed.contains(name)));
-    let managing = node.ports.iter().filter(|port| port.role == PortRole::Management);
-    let named = managing.filter_map(|port| port.netdev.clone().ok()).next();
+    let mut managing = node.ports.iter().filter(|port| port.role == PortRole::Management);
+    let named = managing.find_map(|port| port.netdev.clone().ok());
     let routed = routed.into_iter().next();
     if is_rail { named.or(routed) } else { routed.or(named) }
 }

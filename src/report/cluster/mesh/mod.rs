@@ -165,9 +165,9 @@ impl Summary {
             )
         }));
         items.extend(
-            self.notes()
-                .iter()
-                .map(|(subject, text)| item(Weight::Remark, "note", subject, &[text.clone()], &[])),
+            self.notes().iter().map(|(subject, text)| {
+                item(Weight::Remark, "note", subject, std::slice::from_ref(text), &[])
+            }),
         );
         items
     }

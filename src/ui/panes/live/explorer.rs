@@ -33,8 +33,13 @@ impl Explorer {
                 self.axis.is_held() || (self.view == View::Counters && !self.list.search.is_empty())
             }
             Action::Open => self.view != View::Counters,
-            Action::Left | Action::Right | Action::ZoomIn | Action::ZoomOut | Action::Pause => true,
-            Action::NextView | Action::Search => true,
+            Action::Left
+            | Action::Right
+            | Action::ZoomIn
+            | Action::ZoomOut
+            | Action::Pause
+            | Action::NextView
+            | Action::Search => true,
             _ => action.movement().is_some(),
         }
     }

@@ -212,7 +212,8 @@ fn addresses(look: &Look, answers: &Answers) -> Page {
             rail.now.as_deref().unwrap_or("no routable address")
         ))];
         if !rail.shares_with.is_empty() {
-            detail[0].1 += &format!(" It shares its subnet with {}.", fold_names(&rail.shares_with));
+            detail[0].1 =
+                format!("{} It shares its subnet with {}.", detail[0].1, fold_names(&rail.shares_with));
         }
         detail
             .extend(rail.left_out.map(|why| (Role::Warning, format!("! The snippets leave it out: {why}."))));

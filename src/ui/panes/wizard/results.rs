@@ -115,7 +115,8 @@ pub fn findings_line(assessment: &Assessment) -> String {
 }
 
 fn remains(assessment: &Assessment) -> Page {
-    let is_settled = assessment.cards.iter().all(|card| card.is_settled());
+    let is_settled =
+        assessment.cards.iter().all(crate::change::catalogue::firmware::activation::Standing::is_settled);
     let role = if is_settled { Role::Good } else { Role::Warning };
     let mut status: Paragraphs = assessment.verification().into_iter().map(|text| (role, text)).collect();
     if assessment.stage == Stage::Activate {

@@ -34,6 +34,10 @@ check "ip link confirms the old MTU" mtu_is eth0 1500
 
 eventually is_active rxe0
 before=$(counter rxe0 sent_pkts)
+keys 6 Down Down Enter
+see 'Enter accept' >/dev/null
+keys C-u 5m Enter
+see 'duration +5 min' >/dev/null
 keys 5 b
 check "the chart shows the benchmark's own bytes" see 'benchmark [0-9.]+ [kM]b/s'
 check "and the looped-back packets" see 'out [0-9.]+ kp/s'
@@ -46,13 +50,13 @@ check "cancelling works" see 'write-bw on rxe0 is cancelled'
 check "Soft-RoCE counted the traffic" holds "$(counter rxe0 sent_pkts) - $before > 1000"
 check "no benchmark process is left" eventually no_process 'rdmatune internal'
 
-keys 6 Enter Down Enter Down Down Enter 2s Enter b
+keys 6 Up Up Enter Down Enter Down Down Enter C-u 2s Enter b
 check "write-lat gives its percentiles" see 'rxe0 +write-lat +2 B +p50 [0-9.]+ µs, p99'
 
 keys 8 t
 keys e 4200 Enter
 see '1 staged' >/dev/null
-keys t 4s Enter a
+keys t 10s Enter a
 consent
 eventually mtu_is eth0 4200
 kill -9 "$(console_pid)"

@@ -3,8 +3,9 @@
 
 # bytes_sent VARIABLES [OPTIONS]: all that a visit to the Live tab sends, on a line that reports 0x0.
 bytes_sent() {
-  { until grep -qs rxe1 /tmp/sent; do sleep 0.2; done; printf 5; until grep -qs ago /tmp/sent; do sleep 0.2; done; printf q; } |
-    timeout 60 script -qfc "stty rows 0 cols 0; env $1 rdmatune ${2:-}" /dev/null >/tmp/sent
+  # Ctrl-L, because a frame that is sent as a difference may split any word.
+  { eventually grep -qs rxe1 /tmp/sent; printf '5\f'; eventually grep -qs retransmit /tmp/sent; printf q; } |
+    timeout 150 script -qfc "stty rows 0 cols 0; env $1 rdmatune ${2:-}" /dev/null >/tmp/sent
   mv /tmp/sent /tmp/seen
 }
 lacks() { grep -q 'rxe1' /tmp/seen && ! LC_ALL=C grep -aoP -m1 ".{0,20}($1)" /tmp/seen; }

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # DCB, pause and ToS against iproute2's dcb, ethtool and configfs, in both directions.
 
+get() { rdmatune --json get "${2:-rxe0}" "$1" | jq -r '.settings[0].value'; }
 put() { rdmatune set rxe0 "$@" --yes; }
 shown() { dcb -j -N "$1" show dev "${3:-eth0}" | jq -c "$2"; }
 pfc_of() { shown pfc '[.prio_pfc | to_entries[] | select(.value) | .key]' "$1"; }
@@ -21,6 +22,7 @@ everything() {
     cm "rxe$port" default_roce_mode
   done
 }
+finds() { rdmatune --json check | jq -r '[.findings[] | select(.id | startswith("qos.")) | select(.severity != "info") | "\(.target) \(.id)"] | sort | join(",") | "<\(.)>"'; }
 at_boot=$(everything)
 
 # What we write, dcb reads.
@@ -42,8 +44,16 @@ check "ethtool sees that global pause went with PFC" same 'off off off ' "$(paus
 check "configfs has the ToS" same 106 "$(cm rxe0 default_roce_tos)"
 check "our configfs folder is gone again" test ! -e /sys/kernel/config/rdma_cm/rxe0
 check "the other port is untouched" same '[]' "$(pfc_of eth1)"
+written=$(everything)
 check "rollback runs" ends 0 'rolled back' rdmatune rollback --yes
 check "and restores all of it" same "$at_boot" "$(everything)"
+
+rdmatune export script rxe0 qos.dscp-map=26:4,48:7 qos.pfc=3,4 qos.cable-length=30 qos.prio-tc=1,0,2,3,4,5,6,7 \
+  qos.ets=1:20,3:80,6:strict qos.rate-limit=3:50,4:0.5 qos.buffer-size=0:128K,1:130944 qos.prio-buffer=3:1,4:1 roce.tos=106 >/tmp/qos.sh
+check "the exported script runs" sh /tmp/qos.sh apply
+put qos.dcbx=firmware >/dev/null
+rmdir /sys/kernel/config/rdma_cm/rxe0
+check "and does what the plan did" same "$written" "$(everything)"
 
 # What dcb writes, we read.
 dcb pfc set dev eth0 prio-pfc all:off 2:on 5:on delay 120
@@ -85,6 +95,7 @@ check "and what came before it is undone" same "$by_hand" "$(everything)"
 echo -1 >/sys/module/softdcb/parameters/refuse_pfc
 
 eventually is_active rxe1
+check "check names the rail that is lossy" ends 0 'rxe1 qos.trust,rxe1 qos.unprotected' finds
 dcb pfc set dev eth0 prio-pfc all:off
 dcb ets set dev eth0 tc-tsa all:strict tc-bw all:0 prio-tc all:0
 dcb maxrate set dev eth0 tc-maxrate all:0
@@ -92,9 +103,36 @@ before=$(everything)
 check "lossless applies" ends 0 'is applied' rdmatune lossless rxe0,rxe1 --yes
 check "dcb, ethtool and configfs agree on both ports" same '[3] [3] 64 off off off  104 106' \
   "$(pfc_of eth0) $(pfc_of eth1) $(shown app '.dscp_prio | length' eth1) $(pause_of eth1) $(cm rxe0 default_roce_tos) $(cm rxe1 default_roce_tos)"
+# The first port still has the ETS shares that dcb gave it.
+check "check finds no fault but that the rails differ" same '<>' "$(finds | sed -E 's/,?rxe[01] qos.rails-differ//g')"
 check "a second run has nothing to write" ends 0 'Nothing to write' rdmatune lossless --yes
+cp /bin/sleep /tmp/lldpad
+/tmp/lldpad 600 &
+rival=$!
+check "a process named lldpad is a conflict" ends 0 'rxe0 qos.dcbx-conflict' finds
+kill $rival
+rdmatune snapshot /tmp/node.json >/dev/null
+check "a snapshot keeps DCB and the ToS" ends 0 'ToS 106 → DSCP 26 → trust dscp → priority 3' rdmatune --snapshot /tmp/node.json qos rxe1
 check "export switch names the priority" ends 0 'PFC +on 3 only' rdmatune export switch
 check "link runs on a port with no module" ends 0 'rxe0' rdmatune link --no-tools
+check "the kernel understands the request for a module" ends 0 'module of eth0: operation not supported' rdmatune link rxe0 --no-tools
 
+open_console
+see 'Overview'
+keys 4
+check "the QoS tab shows the way" see 'DSCP 26 → trust dscp → prio 3 → TC 0 → PFC on'
+keys q
 rdmatune rollback --yes >/dev/null
 check "lossless is rolled back" same "$before" "$(everything)"
+
+rdma link delete rxe0 && rdma link delete rxe1
+ip link add bond7 type bond mode active-backup
+for port in 0 1; do ip link set "eth$port" down && ip link set "eth$port" master bond7; done
+ip link set bond7 up && rdma link add rxe2 type rxe netdev bond7
+# The emulated NIC picks its own pause mode as its link comes up, so that must be over first.
+for port in 0 1; do eventually grep -q up "/sys/class/net/eth$port/operstate"; done
+check "a bond is set through its members" ends 0 'is applied' rdmatune set rxe2 qos.pfc=5 --yes
+check "dcb agrees on both" same '[5] [5] 5' "$(pfc_of eth0) $(pfc_of eth1) $(get qos.pfc rxe2)"
+check "each member has its line" ends 0 'rxe2/eth1' sh -c 'rdmatune qos | cat'
+rdmatune rollback --yes >/dev/null
+check "and both are rolled back" same '[] []' "$(pfc_of eth0) $(pfc_of eth1)"

@@ -1,6 +1,6 @@
 //! What the journal's records mean: each entry's state, in words too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail};
 use jiff::Timestamp;
@@ -228,6 +228,29 @@ impl Ledger {
         }
         let entry = self.entries.iter().find(|entry| entry.id == id);
         entry.with_context(|| format!("there is no entry {id}. `rdmatune history` lists them."))
+    }
+
+    /// Whether reading the journal again could tell more. Only a new entry or an open one can.
+    pub fn is_outdated(&self, journal: &Journal) -> bool {
+        let known = self.entries.len() + self.damaged.len();
+        self.open_entry().is_some() || !journal.ids().is_ok_and(|ids| ids.len() == known)
+    }
+
+    /// What was written or undone since `earlier`, in a few words each, for a time axis.
+    pub fn news_since(&self, earlier: &Self) -> Vec<String> {
+        let is_undone = |entry: &Entry| matches!(entry.state, State::Undone | State::Failed);
+        let mut news = Vec::new();
+        for entry in &self.entries {
+            let before = earlier.entries.iter().rfind(|known| known.id == entry.id);
+            if before.is_none() {
+                let keys: BTreeSet<_> = entry.steps().iter().map(|step| &step.key).collect();
+                news.push(format!("entry {}: {}", entry.id, join(keys, ", ")));
+            }
+            if is_undone(entry) && !before.is_some_and(is_undone) {
+                news.push(format!("entry {} is undone", entry.id));
+            }
+        }
+        news
     }
 
     pub fn open_entry(&self) -> Option<&Entry> {

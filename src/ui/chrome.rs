@@ -1,5 +1,7 @@
 //! `view`: the lines around the current tab, and the order in which a frame is drawn.
 
+use std::time::Duration;
+
 use ratatui::{
     buffer::{Buffer, Cell},
     layout::{Constraint, Layout, Position, Rect},
@@ -16,7 +18,11 @@ use super::{
     tab::Tab,
     widgets::{WIDE, panel::Panel, prose},
 };
-use crate::{change::ledger, host::Origin, model::text::join};
+use crate::{
+    change::ledger,
+    host::Origin,
+    model::{text::join, units::span},
+};
 
 const SMALLEST: (u16, u16) = (80, 24);
 
@@ -106,6 +112,7 @@ fn top_line(state: &State, look: &Look, area: Rect, buffer: &mut Buffer) {
     buffer.set_style(area, look.style(Role::Bar));
     Line::from(left).render(area, buffer);
     status(state, look)
+        .or_else(|| burn_in(state, look))
         .into_iter()
         .chain([Span::raw(clock)])
         .collect::<Line>()
@@ -142,6 +149,12 @@ fn status(state: &State, look: &Look) -> Option<Span<'static>> {
         .as_ref()
         .map_or(state.staged.len(), |preview| preview.plan.steps.len() + preview.plan.delegated.len());
     (changes > 0).then(|| look.span(Role::Staged, format!(" {changes} staged · {effect}")))
+}
+
+/// In whole minutes, so that an idle screen stays still.
+fn burn_in(state: &State, look: &Look) -> Option<Span<'static>> {
+    let seconds = state.burn_in_end?.duration_since(state.time).as_secs().max(1).unsigned_abs();
+    Some(look.span(Role::Key, format!(" burn-in: {} left", span(Duration::from_mins(seconds.div_ceil(60))))))
 }
 
 fn tab_line(app: &App, look: &Look, area: Rect, picture: &mut Picture) {

@@ -76,6 +76,8 @@ pub struct State {
     queued: Vec<Wish>,
     pub preview: Result<Preview, String>,
     pub ledger: Result<Ledger, String>,
+    /// When the burn-in that runs on this node is to end, whoever started it.
+    pub burn_in_end: Option<Timestamp>,
     pub tab: Tab,
     pub dialog: Option<Dialog>,
     /// Shown above the key bar until the next key.
@@ -106,6 +108,7 @@ impl State {
             time: host.now(),
             node: None,
             load: None,
+            burn_in_end: None,
             traffic: BTreeMap::new(),
             benchmark_traffic: BTreeMap::new(),
             findings: None,
@@ -232,6 +235,7 @@ impl State {
             }
             Event::Sampler(sampler::Event::Warning(text)) => self.notify(Role::Warning, text),
             Event::Sampler(sampler::Event::Ledger(ledger)) => self.ledger.clone_from(ledger),
+            Event::Sampler(sampler::Event::BurnIn(end)) => self.burn_in_end = *end,
             _ => {}
         }
     }

@@ -26,8 +26,8 @@ use crate::host::child;
 
 /// The hidden command that runs a task.
 pub const COMMAND: &str = "internal";
-/// How long a cancelled task may take to end by itself.
-const GRACE: Duration = Duration::from_secs(3);
+/// How long a cancelled task may take to end by itself. Its queues drain first.
+const GRACE: Duration = Duration::from_secs(8);
 
 pub trait Task: Serialize + DeserializeOwned + Send + 'static {
     const NAME: &str;

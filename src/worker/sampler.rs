@@ -1,4 +1,4 @@
-//! Watches the node: its ports, their traffic, the host's load and the journal.
+//! Watches the node: its ports, their traffic, the host's load, the journal and its burn-in.
 
 use std::{
     sync::{
@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::{message, workspace::Workspace};
 use crate::{
     change::{journal::Journal, ledger::Ledger},
+    flows::burnin::{control, recording},
     host::load::Load,
     model::reading::{Reading, Reason, ReasonKind},
     node::{
@@ -30,6 +31,7 @@ use crate::{
 
 /// Addresses and link speeds change without a sign that is cheap to watch.
 const REDISCOVER_EVERY: Duration = Duration::from_secs(30);
+const BURN_IN_LOOK_EVERY: Duration = Duration::from_secs(5);
 /// How long a sample waits for a device. A later answer goes with the next sample.
 const PATIENCE: Duration = Duration::from_millis(250);
 
@@ -39,6 +41,8 @@ pub enum Event {
     Sample(Sample),
     Warning(String),
     Ledger(Result<Ledger, String>),
+    /// When the burn-in that runs on this node is to end.
+    BurnIn(Option<Timestamp>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,6 +101,8 @@ pub struct Sampler {
     burst_on: Option<PortId>,
     burst: Option<(PortId, Burst)>,
     ledger: Option<Result<Ledger, String>>,
+    burn_in_end: Option<Timestamp>,
+    next_burn_in_look: Duration,
 }
 
 /// Keeps the node up to date. Discovery asks every device, so it has a lane of its own.
@@ -164,6 +170,19 @@ impl Sampler {
         let (at, time, load) = (host.monotonic(), host.now(), host.load());
         emit(Event::Sample(Sample { at, time, load, traffic, observed, burst }));
         self.watch_journal(workspace, emit);
+        self.watch_burn_in(workspace, at, emit);
+    }
+
+    fn watch_burn_in(&mut self, workspace: &Workspace, now: Duration, emit: &mut dyn FnMut(Event)) {
+        if now < self.next_burn_in_look {
+            return;
+        }
+        self.next_burn_in_look = now + BURN_IN_LOOK_EVERY;
+        let end =
+            control::latest(&workspace.store).ok().flatten().and_then(|dir| recording::planned_end(&dir));
+        if std::mem::replace(&mut self.burn_in_end, end) != end {
+            emit(Event::BurnIn(end));
+        }
     }
 
     fn take_burst(&mut self, workspace: &Workspace) -> Option<(PortId, Vec<signal::Sample>)> {
@@ -186,13 +205,9 @@ impl Sampler {
         }
     }
 
-    /// Only a new entry or an open one can have changed.
     fn watch_journal(&mut self, workspace: &Workspace, emit: &mut dyn FnMut(Event)) {
         if let Some(Ok(ledger)) = &self.ledger
-            && ledger.open_entry().is_none()
-            && Journal::in_store(&workspace.store)
-                .ids()
-                .is_ok_and(|ids| ids.len() == ledger.entries.len() + ledger.damaged.len())
+            && !ledger.is_outdated(&Journal::in_store(&workspace.store))
         {
             return;
         }

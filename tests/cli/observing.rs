@@ -34,6 +34,10 @@ fn status(node: &Node) -> Value {
     serde_json::from_slice(&node.command("burnin status --json").output().unwrap().stdout).unwrap()
 }
 
+fn kill(pid: &str) {
+    assert!(std::process::Command::new("sh").args(["-c", "kill -9 $0", pid]).status().unwrap().success());
+}
+
 /// Starts a detached run, and waits until it has rates. Returns its pid.
 fn observing(node: &Node) -> String {
     let pid =
@@ -154,7 +158,7 @@ fn a_fault_names_its_port_and_its_counter_in_every_report() {
 fn a_run_whose_recorder_is_killed_is_incomplete_and_still_opens() {
     let node = counting();
     let pid = observing(&node);
-    assert!(std::process::Command::new("sh").args(["-c", "kill -9 $0", &pid]).status().unwrap().success());
+    kill(&pid);
     eventually(|| status(&node)["running"] == false);
     let report = node.json(1, "burnin report");
     assert_eq!(report["verdict"], "incomplete");
@@ -205,4 +209,35 @@ fn bad_requests_are_refused_before_anything_is_made() {
     assert!(!node.path("run").exists());
     node.says(2, "burnin status", "no burn-in has been started");
     node.says(2, "replay .", "there is no samples.log");
+}
+
+#[test]
+fn a_command_and_all_that_it_started_end_when_the_recorder_is_killed() {
+    let node = Node::demo("roce");
+    // The launcher obeys a polite signal, and its rank does not.
+    fs::write(node.path("job.sh"), "(trap '' TERM; exec sleep 300) & echo $! >draft; mv draft rank; wait")
+        .unwrap();
+    let run = "burnin run --device mlx5_0 --duration 15s --out run --peer gpu-08 --detach --yes --json -- sh job.sh";
+    let started: Value = serde_json::from_slice(&node.command(run).output().unwrap().stdout).unwrap();
+    eventually(|| node.path("rank").exists());
+    let stat = format!("/proc/{}/stat", fs::read_to_string(node.path("rank")).unwrap().trim());
+    let is_running = || fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z "));
+    assert!(is_running());
+    kill(&started["pid"].to_string());
+    eventually(|| !is_running());
+}
+
+#[test]
+fn a_report_has_the_firmware_parameters_and_what_was_changed_meanwhile() {
+    let node = Node::demo("roce");
+    node.json(0, "set mlx5_0 fw.NUM_OF_VFS=5 --yes");
+    node.text(0, "firmware reboot --node gpu-07");
+    node.json(0, "set mlx5_0 fw.NUM_OF_VFS=6 --yes");
+    node.json(0, "burnin run --observe --detach --device mlx5_0 --duration 3m --out run");
+    node.json(0, "set mlx5_0 net.mtu=2200 --yes");
+    eventually(|| status(&node)["events"].to_string().contains("entry 3: net.mtu"));
+    let run = node.json(0, "burnin stop");
+    assert!(!run["events"].to_string().contains("entry 2"), "{run:#}");
+    let settings = &run["ports"][0]["settings"];
+    assert_eq!((&settings["fw.NUM_OF_VFS"], &settings["fw.SAFE_MODE_ENABLE"]), (&json!("5"), &Value::Null));
 }

@@ -9,8 +9,13 @@ use super::limits::Limits;
 use crate::{
     change::{catalogue, plan::Settings, target::Target},
     host::Host,
-    model::{pci::PciAddress, units::BitRate},
-    node::{Node, port::Port, vpd::Vpd},
+    model::{pci::PciAddress, reading::Reading, units::BitRate},
+    node::{
+        Node,
+        firmware::{self, Card, Sheet},
+        port::Port,
+        vpd::Vpd,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +84,19 @@ impl Header {
         }
     }
 
+    /// Adds the running firmware parameters that differ from their defaults. It takes a vendor
+    /// tool, root and seconds, so all cards are asked at once.
+    pub fn add_firmware(&mut self, host: &Host, node: &Node) {
+        let holds = |card: &Card, port: &PortFacts| port.pci.is_some_and(|pci| card.functions.contains(&pci));
+        let mut cards = firmware::cards(node);
+        cards.retain(|card| self.ports.iter().any(|port| holds(card, port)));
+        for (card, sheet) in cards.iter().zip(firmware::in_parallel(&cards, |card| Sheet::read(host, card))) {
+            for port in self.ports.iter_mut().filter(|port| holds(card, port)) {
+                port.settings.extend(firmware_settings(&sheet, port.pci.unwrap_or(card.address)));
+            }
+        }
+    }
+
     /// The calendar's time so long after the start.
     pub fn time(&self, at: Duration) -> Timestamp {
         let time = self.started.checked_add(at).unwrap_or(Timestamp::MAX);
@@ -105,7 +123,28 @@ fn facts(host: &Host, node: &Node, port: &Port) -> PortFacts {
     }
 }
 
-/// Firmware parameters are left out: they take a vendor tool, root and seconds for each card.
+fn firmware_settings(sheet: &Reading<Sheet>, function: PciAddress) -> Vec<(String, String)> {
+    let row = |name: &str, value: String| (format!("{}{name}", catalogue::FIRMWARE_PREFIX), value);
+    let sheet = match sheet {
+        Ok(sheet) => sheet,
+        Err(reason) => return vec![row("*", format!("not read: {reason}"))],
+    };
+    let own = sheet.table.parameters.iter().filter_map(|first| sheet.parameter(function, &first.name));
+    let mut rows: Vec<_> = own
+        .filter_map(|parameter| {
+            let (running, default) = parameter.running.as_ref().zip(parameter.default.as_ref())?;
+            (!running.same_as(default)).then(|| row(&parameter.name, running.to_string()))
+        })
+        .collect();
+    let rest = match &sheet.table.complaint {
+        Some(complaint) => format!("read in part: {complaint}"),
+        None if sheet.table.shows_running() => "default, unless listed or in an array".into(),
+        None => "not read: this firmware does not report its running values".into(),
+    };
+    rows.push(row("*", rest));
+    rows
+}
+
 fn settings(host: &Host, node: &Node, target: &Target) -> Vec<(String, String)> {
     let settings = Settings { host, node };
     let runtime =

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::anyhow;
+use jiff::Timestamp;
 
 use super::{
     header::Header,
@@ -203,6 +204,13 @@ fn reading<T>(dir: &Path, offset: u64, read: impl FnOnce(Reader) -> io::Result<T
 
 pub fn is_being_recorded(dir: &Path) -> bool {
     Reader::open(&dir.join(SAMPLES)).is_ok_and(|samples| has_recorder(&samples))
+}
+
+/// When the run in this folder is to end, if one is going on there.
+pub fn planned_end(dir: &Path) -> Option<Timestamp> {
+    let mut samples = Reader::open(&dir.join(SAMPLES)).ok().filter(has_recorder)?;
+    let header: Header = serde_json::from_slice(samples.record().ok()??).ok()?;
+    Some(header.time(header.plan.duration))
 }
 
 pub fn is_damaged(dir: &Path) -> anyhow::Result<bool> {

@@ -52,12 +52,16 @@ pub fn instruments<'a>(host: &'a Host, node: &Node, ports: &[&Port]) -> Instrume
     })
 }
 
+/// Says what has been changed on the node since it was last asked.
+pub type Changes<'a> = Box<dyn FnMut() -> Vec<String> + 'a>;
+
 pub struct Run<'a> {
     host: &'a Host,
     origin: Duration,
     recorder: Recorder,
     inbox: Inbox,
     conductor: Conductor,
+    changes: Changes<'a>,
     /// The faults whose first sign is on the time axis.
     marked: BTreeSet<(usize, Signal)>,
 }
@@ -67,7 +71,13 @@ impl<'a> Run<'a> {
         let conductor = Conductor::new(&header.plan, header.ports.len());
         let recorder = Recorder::create(dir, header)?;
         let inbox = Inbox::create(dir)?;
-        Ok(Self { host, origin: host.monotonic(), recorder, inbox, conductor, marked: BTreeSet::new() })
+        let (origin, changes) = (host.monotonic(), Box::new(Vec::new));
+        Ok(Self { host, origin, recorder, inbox, conductor, changes, marked: BTreeSet::new() })
+    }
+
+    /// The header has the settings at the start, so later changes must show beside the results.
+    pub fn marking(self, changes: Changes<'a>) -> Self {
+        Self { changes, ..self }
     }
 
     /// Runs to the end. `tell` hears every mark as it is made. Whatever happens, the load ends.
@@ -99,6 +109,10 @@ impl<'a> Run<'a> {
             let is_done = self.conductor.is_done(self.now());
             for event in self.events_of(instruments()).into_iter().chain(ended) {
                 self.write(self.now(), event, tell)?;
+            }
+            for text in (self.changes)() {
+                let change = Mark { at: self.now(), kind: MarkKind::Change, port: None, text };
+                self.write(change.at, Event::Mark(change), tell)?;
             }
             if is_done {
                 return Ok(Ending::Finished);

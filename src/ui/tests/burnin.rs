@@ -106,11 +106,13 @@ fn a_console_attaches_to_a_run_notes_it_and_stops_it() {
     let (dir, mut rig) = (tempfile::tempdir().unwrap(), Rig::on("roce"));
     control::announce(&rig.node.store, dir.path()).unwrap();
     record(dir.path(), 3600, |second| match second {
+        50 => drop(rig.wait(5).expect("[1 Overview]").expect("burn-in: 1 h left")),
         100 => drop(rig.keys("7").expect("NO FAULT YET").expect("58 min 21 s left").keys("n fans enter")),
         310 => drop(rig.wait(1).expect("✗ FAIL running").expect("link errors: 40").keys("S yes enter")),
         _ => {}
     });
     rig.wait(1).expect("stopped early by root").expect("! incomplete");
+    assert!(!rig.wait(5).screen(NARROW).contains("burn-in: "));
     assert!(rig.screen(WIDE).contains("◆ 14:01:40 fans"));
 }
 

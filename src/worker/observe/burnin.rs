@@ -11,14 +11,14 @@ use super::{
 };
 use crate::{
     bench::spec::{Peer, Spec, Test},
-    change::target,
+    change::{journal::Journal, target},
     flows::burnin::{
         control,
         header::{Header, Plan},
         limits::Limits,
         record::SAMPLES,
         recording::is_being_recorded,
-        run::{self, Run},
+        run::{self, Changes, Run},
         stages::{self, NoLoad},
     },
     model::{
@@ -220,10 +220,11 @@ impl Request {
         let ports = self.check(workspace, &node)?;
         let dir = std::path::absolute(&self.out).context("cannot use that folder. Give --out a path")?;
         let mut header = Header::gather(host, &node, &ports, self.plan(), &workspace.user);
+        header.add_firmware(host, &node);
         let mut traffic =
             (!self.observe).then(|| Traffic::connect(workspace, self, &ports, &header)).transpose()?;
         header.started = host.now();
-        let run = Run::begin(host, &dir, header)?;
+        let run = Run::begin(host, &dir, header)?.marking(changes(workspace));
         let unlisted = match control::latest(&workspace.store) {
             Ok(Some(other)) if other != dir && is_being_recorded(&other) => {
                 Some("another burn-in is running".into())
@@ -237,6 +238,19 @@ impl Request {
             None => run.complete(instruments, &mut NoLoad, stop, tell),
         }
     }
+}
+
+/// Follows the journal, which shows what any rdmatune on this node writes.
+fn changes(workspace: &Workspace) -> Changes<'_> {
+    let (journal, mut known) = (Journal::in_store(&workspace.store), workspace.desk().ledger().ok());
+    Box::new(move || {
+        let Some(known) = known.as_mut().filter(|known| known.is_outdated(&journal)) else {
+            return Vec::new();
+        };
+        let Ok(ledger) = workspace.desk().ledger() else { return Vec::new() };
+        let earlier = std::mem::replace(known, ledger);
+        known.news_since(&earlier)
+    })
 }
 
 /// Returns once the run is recording.

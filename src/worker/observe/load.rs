@@ -1,23 +1,16 @@
 //! A burn-in's load: benchmarks in child processes, and the user's own command.
 
 use std::{
-    fs::File,
-    os::unix::process::CommandExt,
-    path::Path,
-    process::{Command, Stdio},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
         mpsc::{self, Receiver, Sender},
     },
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use anyhow::Context;
-use rustix::process::{Pid, Signal, kill_process_group};
-
-use super::{burnin::Request, probe::with_token, tunnel::Tunnel};
+use super::{burnin::Request, command::UserCommand, probe::with_token, tunnel::Tunnel};
 use crate::{
     bench::{
         Failed,
@@ -31,10 +24,9 @@ use crate::{
     },
     model::units::BitRate,
     node::port::{Port, PortId},
-    worker::{bench, message, workspace::Workspace},
+    worker::{bench, isolated, message, workspace::Workspace},
 };
 
-const COMMAND_OUTPUT: &str = "command.log";
 const MOST_SENDERS: usize = 4;
 /// sshd allows ten sessions on a connection.
 const PORTS_PER_TUNNEL: usize = 4;
@@ -145,10 +137,11 @@ impl Load for Traffic {
                 })
             }
             Leg::Command => {
-                let (command, log) = (self.request.command.clone(), self.request.out.join(COMMAND_OUTPUT));
+                let command =
+                    UserCommand { words: self.request.command.clone(), dir: self.request.out.clone() };
                 thread::spawn(move || {
-                    let result =
-                        run_command(&command, &log, &stop).unwrap_or_else(|e| LegResult::NotRun(message(e)));
+                    let ran = isolated::run(&workspace, command, &stop, Some);
+                    let result = ran.unwrap_or_else(|error| LegResult::NotRun(message(error)));
                     news.send(News::Ended(None, result)).ok();
                 })
             }
@@ -201,44 +194,6 @@ fn together(workspace: &Workspace, specs: Vec<Spec>, stop: &AtomicBool) -> LegRe
         _ => 0,
     };
     results.into_iter().max_by_key(badness).unwrap_or(LegResult::NotRun("there was no sender".into()))
-}
-
-fn run_command(words: &[String], log: &Path, stop: &AtomicBool) -> anyhow::Result<LegResult> {
-    // Sampling waits for this, and it must not make a gap.
-    const GRACE: Duration = Duration::from_secs(3);
-    let (program, arguments) = words.split_first().context("no command is given")?;
-    let output = File::create_new(log).with_context(|| format!("cannot make {}", log.display()))?;
-    let mut child = Command::new(program)
-        .args(arguments)
-        .env_remove(crate::bench::spec::Token::VARIABLE)
-        .stdin(Stdio::null())
-        .stdout(output.try_clone()?)
-        .stderr(output)
-        // A group of its own, so that overheating stops what it has started too.
-        .process_group(0)
-        .spawn()
-        .with_context(|| format!("cannot start {program}"))?;
-    let (group, mut asked) = (Pid::from_child(&child), None::<Instant>);
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(if status.success() {
-                LegResult::Done
-            } else {
-                LegResult::Failed(format!("{program} ended with {status}; see {COMMAND_OUTPUT}"))
-            });
-        }
-        match asked {
-            None if stop.load(Ordering::Relaxed) => {
-                kill_process_group(group, Signal::TERM).ok();
-                asked = Some(Instant::now());
-            }
-            Some(then) if then.elapsed() > GRACE => {
-                kill_process_group(group, Signal::KILL).ok();
-                return Ok(LegResult::Done);
-            }
-            _ => thread::sleep(Duration::from_millis(100)),
-        }
-    }
 }
 
 #[cfg(test)]

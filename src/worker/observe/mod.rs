@@ -1,6 +1,7 @@
 //! Burn-ins, recordings and the latency probe.
 
 pub mod burnin;
+mod command;
 mod load;
 pub mod probe;
 pub mod rehearsal;
@@ -130,5 +131,9 @@ fn open(dir: PathBuf, asked_for: bool, emit: &mut dyn FnMut(Event)) -> anyhow::R
 
 /// Runs one of this area's isolated tasks, if it has one of that name.
 pub fn serve(name: &str) -> Option<anyhow::Result<()>> {
-    (name == burnin::Request::NAME).then(isolated::serve_task::<burnin::Request>)
+    match name {
+        burnin::Request::NAME => Some(isolated::serve_task::<burnin::Request>()),
+        command::UserCommand::NAME => Some(isolated::serve_task::<command::UserCommand>()),
+        _ => None,
+    }
 }

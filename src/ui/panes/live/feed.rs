@@ -7,8 +7,8 @@ use std::{
 
 use super::axis::Extent;
 use crate::{
-    change::{journal::EntryId, ledger},
-    model::{reading::Reading, text::join},
+    change::ledger::Ledger,
+    model::reading::Reading,
     node::{port::PortId, users::User},
     telemetry::{
         burst,
@@ -29,7 +29,7 @@ pub struct Feed {
     last: Duration,
     /// By name: whether the port was active.
     links: Option<BTreeMap<String, bool>>,
-    entries: Option<BTreeMap<EntryId, ledger::State>>,
+    ledger: Option<Ledger>,
     loaded: BTreeSet<PortId>,
 }
 
@@ -43,7 +43,7 @@ impl Feed {
             first: state.now,
             last: state.now,
             links: None,
-            entries: None,
+            ledger: None,
             loaded: BTreeSet::new(),
         }
     }
@@ -111,18 +111,8 @@ impl Feed {
     /// Changes made by any process show in the journal.
     pub fn watch_journal(&mut self, state: &State) {
         let Ok(ledger) = &state.ledger else { return };
-        let now = ledger.entries.iter().map(|entry| (entry.id, entry.state)).collect();
-        let Some(before) = self.entries.replace(now) else { return };
-        for entry in &ledger.entries {
-            let is_undone = |state| matches!(state, ledger::State::Undone | ledger::State::Failed);
-            let keys: BTreeSet<_> = entry.steps().iter().map(|step| &step.key).collect();
-            let text = match before.get(&entry.id) {
-                None => format!("entry {}: {}", entry.id, join(keys, ", ")),
-                Some(&old) if is_undone(entry.state) && !is_undone(old) => {
-                    format!("entry {} is undone", entry.id)
-                }
-                Some(_) => continue,
-            };
+        let Some(before) = self.ledger.replace(ledger.clone()) else { return };
+        for text in ledger.news_since(&before) {
             self.mark(state.now, MarkKind::Change, None, text);
         }
     }

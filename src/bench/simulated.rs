@@ -44,7 +44,7 @@ pub fn run(
         Peer::Port(other) => (end(host, node, &spec, other)?, Wire::Crossed),
         peer => {
             outcome.notes.push(format!("{peer} was not contacted: it is modelled as this node's twin."));
-            (End { node: peer.to_string(), ..outcome.local.clone() }, Wire::Crossed)
+            (End { node: peer.to_string(), gid: None, ..outcome.local.clone() }, Wire::Crossed)
         }
     };
     outcome.path_mtu = outcome.local.mtu.min(outcome.remote.mtu).min(spec.mtu.unwrap_or(u32::MAX));

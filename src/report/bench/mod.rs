@@ -40,7 +40,7 @@ pub fn path(outcome: &Outcome) -> String {
 
 /// `64 KiB`, or `..8 MiB` for a sweep.
 pub fn sizes(outcome: &Outcome) -> String {
-    format!("{}{}", if outcome.spec.sweep { ".." } else { "" }, outcome.spec.size)
+    format!("{}{}", if outcome.spec.sweep { "up to " } else { "" }, outcome.spec.size)
 }
 
 pub fn headline(outcome: &Outcome) -> String {

@@ -57,7 +57,8 @@ fn proving_names_the_weak_rail() {
 
 fn tried() -> Rig {
     let mut rig = Rig::on("roce");
-    rig.keys("6 down down down enter gpu-08 enter e 1500 enter 8 shift-t")
+    rig.wait(60)
+        .keys("6 down down down enter gpu-08 enter e 1500 enter 8 shift-t")
         .expect("Start a trial?")
         .keys("yes enter");
     rig

@@ -45,7 +45,7 @@ impl LineChart {
         self.draw_with(None, look, area, buffer);
     }
 
-    /// In a low chart, the ruler takes the place of the axis' labels.
+    /// In a low chart, the ruler moves the axis' labels down to the border, if that is free.
     pub fn draw_with(&self, ruler: Option<&Ruler>, look: &Look, area: Rect, buffer: &mut Buffer) {
         let entries = self.series.iter().enumerate().flat_map(|(index, series)| {
             [
@@ -74,8 +74,17 @@ impl LineChart {
         let [scale, plot] = Layout::horizontal([7.into(), Constraint::Fill(1)]).areas(upper);
         self.draw_scale(look, top, scale, buffer);
         let below = Rect { x: plot.x, width: plot.width, ..below };
-        Line::from(look.span(Role::Dim, &self.x_labels[0])).render(below, buffer);
-        Line::from(look.span(Role::Dim, &self.x_labels[1])).right_aligned().render(below, buffer);
+        let (below, margin) = if rows[1] == 0 && fits_above {
+            (Rect { y: inside.bottom(), height: 1, ..below }, " ")
+        } else {
+            (below, "")
+        };
+        let [left, right] = self
+            .x_labels
+            .each_ref()
+            .map(|label| Line::from(look.span(Role::Dim, format!("{margin}{label}{margin}"))));
+        left.render(below, buffer);
+        right.right_aligned().render(below, buffer);
         let clipped: Vec<(usize, Vec<_>)> = runs
             .into_iter()
             .map(|(index, run)| (index, run.into_iter().map(|(x, y)| (x, y.min(top))).collect()))

@@ -43,7 +43,10 @@ impl<'a> Panel<'a> {
 
     /// Text at the bottom right.
     pub fn footnote(self, text: impl Into<Line<'a>>) -> Self {
-        Self { block: self.block.title_bottom(padded(text.into()).right_aligned()), ..self }
+        Self {
+            block: self.block.title_bottom(padded(text.into()).style(plain(self.look)).right_aligned()),
+            ..self
+        }
     }
 
     /// Where the content goes: inside the border, and a column clear of it.

@@ -12,18 +12,17 @@ use std::io::{self, Read};
 
 use crate::{
     check::finding::{Findings, Rule, Unchecked},
-    model::{ceiling::roce_efficiency, units::BitRate},
+    model::{ceiling::Framing, units::BitRate},
     node::{Node, port::LinkLayer},
 };
 
-/// LRH, BTH, ICRC and VCRC.
-const INFINIBAND_OVERHEAD: f64 = 26.0;
 const LARGEST_PATH_MTU: u32 = 4096;
 
 /// The most payload that a port can carry.
 pub fn goodput(rate: BitRate, path_mtu: u32, infiniband: bool) -> BitRate {
-    let mtu = f64::from(path_mtu);
-    BitRate(rate.0 * if infiniband { mtu / (mtu + INFINIBAND_OVERHEAD) } else { roce_efficiency(path_mtu) })
+    let framing =
+        if infiniband { Framing::infiniband(path_mtu) } else { Framing::roce(path_mtu, false, false) };
+    BitRate(rate.0 * framing.efficiency(path_mtu.into(), 0))
 }
 
 /// What the output does not say about the machines that it came from.

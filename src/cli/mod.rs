@@ -6,6 +6,8 @@ mod cluster;
 mod demo;
 mod export;
 mod firmware;
+#[cfg(test)]
+mod fuzz;
 mod generate;
 mod get;
 mod history;

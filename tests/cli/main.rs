@@ -4,6 +4,8 @@
 mod changing;
 mod checking;
 mod cluster;
+#[path = "../../src/testing/damage.rs"]
+mod damage;
 mod firmware;
 mod looking;
 mod measuring;

@@ -5,6 +5,7 @@ mod burnin;
 mod changes;
 mod console;
 mod firmware;
+mod fuzz;
 mod live;
 mod mesh;
 mod overview;

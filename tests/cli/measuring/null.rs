@@ -2,17 +2,23 @@
 //! once and moves no data. All traffic stays on 127.0.0.1.
 
 use std::{
+    cell::OnceCell,
     fs,
     io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{Shutdown, TcpListener, TcpStream},
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
 
-use crate::support::eventually;
+use crate::{
+    damage::{Dice, seeds},
+    support::eventually,
+};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_rdmatune");
 
@@ -66,7 +72,8 @@ impl Null {
     /// A listener, which logs to the file `log`, and its address.
     fn listen(&self, options: &str) -> (Running, String) {
         let mut command = self.command(&format!("serve --listen 127.0.0.1:0 {options}"));
-        let server = Running(command.stdout(fs::File::create(self.path("log")).unwrap()).spawn().unwrap());
+        let log = fs::File::create(self.path("log")).unwrap();
+        let server = Running(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
         self.logs("--connect");
         let log = fs::read_to_string(self.path("log")).unwrap();
         (server, log.split_whitespace().last().unwrap().to_owned())
@@ -200,4 +207,48 @@ fn ssh_gets_plain_arguments_and_its_complaint_is_passed_on() {
     let run = json(0, bench.env("PATH", path).env("RDMATUNE_PEER_PROGRAM", BINARY));
     assert_eq!(run["peer"]["device"], "null0");
     fails(2, bench.env("RDMATUNE_PEER_PROGRAM", "/no such; echo"), "/no such; echo: not found");
+}
+
+/// Passes lines on, with damage to one of them, and hangs up when either end does or time is up.
+fn relay(from: TcpStream, mut to: TcpStream, mut dice: Dice, damaged: Option<usize>) {
+    let started = Instant::now();
+    let lines = BufReader::new(&from).split(b'\n').map_while(Result::ok);
+    let lines = lines.take_while(|_| started.elapsed() < Duration::from_secs(2));
+    for (index, line) in lines.enumerate() {
+        let line = if damaged == Some(index) { dice.damage(&line) } else { line };
+        if to.write_all(&[&line[..], b"\n"].concat()).is_err() {
+            break;
+        }
+    }
+    [from, to].iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+}
+
+#[test]
+fn neither_end_panics_on_a_damaged_conversation() {
+    let null = Null::new();
+    let (_server, address) = null.listen("--max-memory 64M");
+    let middle = TcpListener::bind("127.0.0.1:0").unwrap();
+    middle.set_nonblocking(true).unwrap();
+    for seed in seeds(24) {
+        let mut dice = Dice(seed);
+        let test =
+            dice.pick(&["write-bw", "read-lat", "write-bw --sweep", "write-bw --bidirectional --qps 2"]);
+        let bench = format!("bench {test} -d null0 -n 50 --json --connect {}", middle.local_addr().unwrap());
+        let client = null.command(&bench).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let accepted = OnceCell::new();
+        eventually(|| middle.accept().is_ok_and(|(socket, _)| accepted.set(socket).is_ok()));
+        let (near, far) = (accepted.into_inner().unwrap(), TcpStream::connect(&address).unwrap());
+        // The third line, which holds the parameters or the answer to them, has most to go wrong.
+        let (line, outwards) = (*dice.pick(&[2, 2, 2, 2, 3, 4, 5]), dice.roll(2) == 0);
+        let back = (far.try_clone().unwrap(), near.try_clone().unwrap());
+        let replies = thread::spawn(move || relay(back.0, back.1, Dice(seed), (!outwards).then_some(line)));
+        relay(near, far, dice, outwards.then_some(line));
+        replies.join().unwrap();
+        let output = client.wait_with_output().unwrap();
+        let said = String::from_utf8(output.stdout).unwrap();
+        assert!(matches!(output.status.code(), Some(0..=2)) && !said.contains("process died"), "{said}");
+        let log = fs::read_to_string(null.path("log")).unwrap();
+        assert!(!log.contains("panicked") && !log.contains('\x1b'), "{log}");
+    }
+    json(0, &mut null.bench(&format!("-n 10 --connect {address}")));
 }

@@ -18,7 +18,7 @@ SlurmdSpoolDir=/run/slurm/%n
 SlurmdPidFile=/run/slurm/%n.pid
 SlurmdLogFile=/run/slurm/%n.log
 SlurmctldLogFile=/run/slurm/controller.log
-NodeName=n[1-3] NodeHostname=lab1 NodeAddr=127.0.0.1 Port=1700[1-3]
+NodeName=n[1-3] NodeHostname=lab1 NodeAddr=127.0.0.1 Port=[17001-17003]
 PartitionName=all Nodes=ALL Default=YES
 CONF
 slurmctld
@@ -28,7 +28,7 @@ check "Slurm has three idle nodes" eventually is_idle
 
 says() { same "$2" "$(jq -c "$1" /tmp/out.json)" || { cat /tmp/out.json; false; }; }
 
-salloc --quiet --nodes=3 rdmatune mesh --via srun --json >/tmp/out.json </dev/null
+salloc --quiet --immediate=60 --nodes=3 rdmatune mesh --via srun --json >/tmp/out.json </dev/null
 check "the allocation names the hosts" says '[.hosts[].name]' '["n1","n2","n3"]'
 check "every pair passes on both rails" says '[.verdict, ([.pairs[] | select(.gbps > 0)] | length)]' '["pass",6]'
 check "it says that these hosts are one machine" says '.notes[0] | startswith("n[1-3] are one machine")' true
@@ -47,7 +47,7 @@ of_job='[.findings[].id | select(startswith("nccl."))] | sort'
 (. /tmp/nccl.env && job unlimited) &
 judge $!
 check "a job with the exported environment has no finding" says "$of_job" '[]'
-job 65536 NCCL_IB_HCA=rxe0 NCCL_IB_GID_INDEX=9 NCCL_SOCKET_IFNAME=bond &
+job 65536 NCCL_IB_HCA=rxe0 NCCL_IB_GID_INDEX=9 NCCL_SOCKET_IFNAME=mgmt &
 judge $!
 check "a job with four slips has those four" says "$of_job" '["nccl.gid-index","nccl.hca","nccl.interface","nccl.memlock"]'
 

@@ -1,5 +1,8 @@
 //! What the unit tests share.
 
+pub mod damage;
+mod unsound;
+
 use std::{
     ops::Deref,
     sync::{Arc, Mutex},
@@ -9,8 +12,8 @@ use std::{
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::{
-    demo::Clock,
-    host::Origin,
+    demo::{Clock, Demo, NODES},
+    host::{Host, Origin},
     worker::workspace::{Setup, Workspace},
 };
 
@@ -34,6 +37,16 @@ impl Simulation {
         let mut workspace = Workspace::open_with_clock(setup, Clock::Simulated(now)).unwrap();
         workspace.user = "root".into();
         Self { workspace, _state: state }
+    }
+
+    /// One of the demo nodes, with damage to what it answers.
+    pub fn unsound(seed: u64) -> Self {
+        let name = NODES[seed as usize % NODES.len()].0;
+        let mut node = Self::of(name);
+        let clock = Clock::Simulated(Arc::new(Mutex::new(node.host.now())));
+        let demo = Demo::open(name, node.store.clone(), clock).unwrap();
+        node.workspace.host = Host::new(Arc::new(unsound::Unsound { demo, seed }), false);
+        node
     }
 
     pub fn advance(&self, by: Duration) {

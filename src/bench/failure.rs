@@ -23,6 +23,8 @@ pub struct Failed(pub String);
 
 /// `IBV_WC_RETRY_EXC_ERR`.
 pub const RETRIES_EXCEEDED: u32 = 12;
+/// `IBV_WC_WR_FLUSH_ERR`: an aftermath, whose cause the other end may know.
+pub const FLUSHED: u32 = 5;
 
 #[derive(Debug)]
 pub enum Fault {
@@ -111,7 +113,9 @@ fn status_cause(status: u32, spec: &Spec) -> &'static str {
             "a NIC could not reach its GPU's memory. Run `rdmatune check` on both ends for ACS and the IOMMU."
         }
         4 => "the NIC could not reach the test's memory. Read `dmesg` for IOMMU faults.",
-        5 => "the queue pair had failed already, as after a reset or an error at the peer. Read `dmesg`.",
+        FLUSHED => {
+            "the queue pair had failed already, as after a reset or an error at the peer. Read `dmesg`."
+        }
         9 => "the peer's NIC refused the request. It may not support this operation or size.",
         10 => "the peer's NIC refused access to its memory. See whether the peer's process still runs.",
         11 => "the peer's NIC could not reach its own memory. Read `dmesg` there for IOMMU faults.",

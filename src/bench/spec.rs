@@ -6,7 +6,10 @@ use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
 pub use super::test::{Memory, Numa, Test, Verb};
-use crate::{model::units::ByteSize, node::port::PortId};
+use crate::{
+    model::units::ByteSize,
+    node::port::{Port, PortId},
+};
 
 /// A listener's secret. It is never shown, and `Peer::without_secret` keeps it out of files.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,6 +172,19 @@ impl Spec {
             memory: Memory::Ordinary,
             gpu: None,
             verify: false,
+        }
+    }
+
+    /// For jobs that must fill a port, and whose user chooses no parameters.
+    pub fn filling(test: Test, port: &Port, duration: Duration) -> Self {
+        let usual = Self::new(test, port.id.clone(), duration);
+        if port.software {
+            // Soft-RoCE has no flow control, and its packets wait longer than the usual 67 ms. It
+            // then sends them again, and can fail its own queue pair in doing so.
+            Self { depth: 4, qp_timeout: 18, ..usual }
+        } else {
+            // Several, so that a routed fabric spreads them over its paths.
+            Self { queue_pairs: 4, ..usual }
         }
     }
 

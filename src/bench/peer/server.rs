@@ -17,16 +17,18 @@ use crate::{
     bench::{
         boot_id, bystanders_of,
         engine::{Card, Role, Round, Side},
-        failure::{Fault, Scene},
+        failure::{FLUSHED, Fault, Scene},
         spec::{Peer, Spec, Token},
         station::Station,
     },
-    host::Host,
+    host::{Host, verbs::CompletionError},
     model::units::ByteSize,
     node::Node,
 };
 
 const TOKEN_TIME: Duration = Duration::from_secs(5);
+/// Longer than a client waits for our own last words.
+const CLIENTS_TURN: Duration = Duration::from_secs(2);
 const RATE_EVERY: Duration = Duration::from_millis(100);
 
 /// How far a client is trusted.
@@ -134,6 +136,9 @@ impl Server {
                 Ok(()) => {}
                 Err(Fault::Cancelled) if !is_stopped() => return Ok(served + ", cancelled"),
                 Err(fault) => {
+                    if let Some(problem) = cause_at_client(channel, &fault) {
+                        bail!("{served} failed at the client: {problem}");
+                    }
                     let (local, link_is_up) = (&side.card.end, station.is_still_active());
                     bail!(fault.explain(&Scene { spec: &spec, local, remote: &card.end, link_is_up }));
                 }
@@ -174,6 +179,18 @@ impl Server {
             _ => Ok(loan),
         }
     }
+}
+
+/// A queue pair that refuses a request fails without saying why. Its sender is told, so it speaks first.
+fn cause_at_client(channel: &mut Channel, fault: &Fault) -> Option<String> {
+    let deadline = Instant::now() + CLIENTS_TURN;
+    while matches!(fault, Fault::Completion(CompletionError::Status(FLUSHED, _))) && Instant::now() < deadline
+    {
+        if let Some(Message::Problem(problem)) = channel.poll(TICK).ok()? {
+            return Some(problem);
+        }
+    }
+    None
 }
 
 /// Takes as long wherever the difference lies.

@@ -25,11 +25,6 @@ use crate::{
     node::Node,
 };
 
-/// Several, so that a routed fabric spreads them over its paths.
-const QUEUE_PAIRS: u32 = 4;
-/// Soft-RoCE would take many seconds to drain the usual depth.
-const SOFTWARE_DEPTH: u32 = 4;
-
 /// A conductor that has gone shows as the end of the input.
 fn say(reply: &Reply) {
     let mut output = io::stdout().lock();
@@ -103,15 +98,12 @@ fn spec(host: &Host, node: &Node, test: Test, classes: &mut HashMap<String, u8>)
     let port = node.ports.iter().find(|port| port.id.to_string() == test.port).context("the port is gone")?;
     let traffic_class =
         *classes.entry(test.port).or_insert_with(|| advice::traffic_class_of(host, port).unwrap_or(0));
-    let (queue_pairs, depth) = if port.software { (1, SOFTWARE_DEPTH) } else { (QUEUE_PAIRS, Spec::DEPTH) };
     Ok(Spec {
         peer: Peer::Ssh(test.peer),
         peer_device: Some(test.peer_port),
         bidirectional: true,
-        queue_pairs,
-        depth,
         traffic_class,
-        ..Spec::new(spec::Test::WriteBw, port.id.clone(), test.duration)
+        ..Spec::filling(spec::Test::WriteBw, port, test.duration)
     })
 }
 

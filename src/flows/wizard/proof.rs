@@ -102,7 +102,7 @@ pub fn specs(look: &Look, answers: &Answers, token: Option<Token>) -> anyhow::Re
             peer: peer.clone(),
             traffic_class,
             verify: true,
-            ..Spec::new(Test::WriteBw, port.id.clone(), duration)
+            ..Spec::filling(Test::WriteBw, port, duration)
         };
         let from_gpu = is_compute && look.choices.gpudirect && !port.software && node.gpus().next().is_some();
         let on_gpu = from_gpu.then(|| Spec { memory: Memory::Gpu, ..spec.clone() });

@@ -23,7 +23,7 @@ use crate::{
         stages::{Leg, Load, News, PULSE},
     },
     model::units::BitRate,
-    node::port::{Port, PortId},
+    node::port::Port,
     worker::{bench, isolated, message, workspace::Workspace},
 };
 
@@ -46,8 +46,8 @@ pub fn senders(peers: usize, ports: usize, target: usize) -> Vec<Sending> {
 pub struct Traffic {
     workspace: Workspace,
     request: Request,
-    /// Each port, with its traffic class and whether it is a software device.
-    ports: Vec<(PortId, u8, bool)>,
+    /// Each port, with its traffic class.
+    ports: Vec<(Port, u8)>,
     /// By peer, then by group of ports.
     tunnels: Vec<Vec<Tunnel>>,
     stop: Arc<AtomicBool>,
@@ -76,7 +76,7 @@ impl Traffic {
                 .iter()
                 .find(|(key, _)| key == "roce.tos")
                 .and_then(|(_, tos)| tos.parse().ok());
-            (port.id.clone(), request.traffic_class.or(tos).unwrap_or(0), port.software)
+            ((*port).clone(), request.traffic_class.or(tos).unwrap_or(0))
         });
         Ok(Self {
             workspace: workspace.clone(),
@@ -90,16 +90,13 @@ impl Traffic {
     }
 
     fn spec(&self, test: Test, port: usize, peer: usize, lasting: Duration) -> Spec {
-        let (id, traffic_class, software) = self.ports[port].clone();
         let tunnel = self.tunnels.get(peer).and_then(|tunnels| tunnels.get(port / PORTS_PER_TUNNEL));
+        let (port, traffic_class) = &self.ports[port];
         Spec {
             peer: self.request.peers.get(peer).cloned().unwrap_or_default(),
             ssh_control: tunnel.map(Tunnel::socket),
-            traffic_class,
-            // Soft-RoCE has no flow control, and would overrun its own netdev.
-            queue_pairs: if software { 1 } else { 4 },
-            depth: if software { 4 } else { Spec::DEPTH },
-            ..Spec::new(test, id, lasting)
+            traffic_class: *traffic_class,
+            ..Spec::filling(test, port, lasting)
         }
     }
 
@@ -108,7 +105,7 @@ impl Traffic {
             // What is read from a peer is sent by it.
             Sending::Peer(peer) => self.spec(Test::ReadBw, target, peer, PULSE),
             Sending::Port(port) => Spec {
-                peer: Peer::Port(self.ports[target].0.clone()),
+                peer: Peer::Port(self.ports[target].0.id.clone()),
                 ..self.spec(Test::WriteBw, port, usize::MAX, PULSE)
             },
         };

@@ -85,6 +85,13 @@ impl Rig {
         self
     }
 
+    /// Runs the jobs that were held back, and all from now on.
+    pub fn catch_up(&mut self) {
+        self.runs = |_| true;
+        let held = std::mem::take(&mut self.effects);
+        self.perform(held);
+    }
+
     /// No time passes before it.
     pub fn send(&mut self, message: Msg) {
         let effects = self.app.update(message, self.typing);

@@ -25,6 +25,14 @@ fn enter<'r>(rig: &'r mut Rig, text: &str) -> &'r mut Rig {
 }
 
 #[test]
+fn a_question_that_is_opened_while_the_node_is_being_read_keeps_its_answer() {
+    let mut rig = Rig::on("roce");
+    rig.keys("W n").runs = |_| false;
+    rig.keys("n down enter").expect("An empty answer").catch_up();
+    rig.keys("9000 enter n n").expect("4200 → 9000");
+}
+
+#[test]
 fn the_misconfigured_node_is_taken_through_its_reboot_until_only_hands_can_help() {
     let mut rig = Rig::on("misconfigured");
     rig.keys("W").snapshot("wizard-prerequisites").keys("n").snapshot("wizard-cards");

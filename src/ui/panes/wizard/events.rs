@@ -65,8 +65,9 @@ impl Wizard {
             }
             Looked(revision, look) if *revision == self.progress.revision => {
                 (self.look, self.accepted) = (Some((**look).clone()), Some(self.progress.clone()));
-                if self.question.take().is_some() {
-                    state.dialog.take_if(|dialog| dialog.is_waiting());
+                // A question that was opened meanwhile is still to be answered.
+                if self.question.is_some() && state.dialog.take_if(|dialog| dialog.is_waiting()).is_some() {
+                    self.question = None;
                 }
             }
             Misfit(revision, problem) if *revision == self.progress.revision => self.misfit(state, problem),

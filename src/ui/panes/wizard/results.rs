@@ -87,7 +87,10 @@ fn changes(wizard: &Wizard, assessment: &Assessment) -> Page {
         Activation::FwReset => "One firmware reset or reboot activates them all.".into(),
         step => format!("One {step} activates them all."),
     };
-    let status = format!("{heaviest} Applying shows {} first, and asks.", count(warnings, "warning"));
+    let status = match warnings {
+        0 => format!("{heaviest} Applying asks first."),
+        _ => format!("{heaviest} Applying shows {} first, and asks.", count(warnings, "warning")),
+    };
     Page { title: count(plan.steps.len(), "change"), rows, status: vec![(Role::Key, status)] }
 }
 

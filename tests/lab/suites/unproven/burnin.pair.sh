@@ -86,7 +86,7 @@ check "its ssh connection has ended" eventually no_process 'ssh -T -M'
 check "a login that fails is refused at once" ends 2 'cannot log in to 198.18.0.2' burn none --peer 198.18.0.2
 
 check "a pulse from two senders runs" \
-  ends 0 'congestion pulse' burn pulse --duration 10s --device rxe0 --connect $listener --connect $listener --pulse
+  ends 0 'congestion pulse' burn pulse --duration 12s --device rxe0 --connect $listener --connect $listener --pulse
 check "looped-back load is incomplete" ends 1 'rxe0 +incomplete .*never crossed the wire' burn loop --duration 6s --device rxe0
 
 burn flap --duration 10m --connect $listener --device rxe1 --detach >/dev/null

@@ -16,6 +16,8 @@ use crate::ui::look::BASIC_COLORS;
 
 type Pen = (Color, Color, Modifier);
 
+const VISIBLE_ON_BLANK: Modifier = Modifier::REVERSED.union(Modifier::UNDERLINED);
+
 /// Knows what the terminal shows. A new one knows nothing, and starts by clearing.
 #[derive(Default)]
 pub struct Painter {
@@ -69,6 +71,9 @@ impl Painter {
     fn go_to(&mut self, place: Position, out: &mut String) {
         match self.at.replace(place) {
             Some(at) if at == place => Ok(()),
+            Some(at) if self.is_short_blank(at, place) => {
+                write!(out, "{:1$}", "", usize::from(place.x - at.x))
+            }
             Some(at) if at.y == place.y && at.x + 1 == place.x => write!(out, "\x1b[C"),
             Some(at) if at.y == place.y && at.x < place.x => write!(out, "\x1b[{}C", place.x - at.x),
             _ => write!(out, "\x1b[{};{}H", place.y + 1, place.x + 1),
@@ -76,10 +81,19 @@ impl Painter {
         .ok();
     }
 
+    /// Between words, writing the spaces again takes fewer bytes than a move.
+    fn is_short_blank(&self, from: Position, to: Position) -> bool {
+        let fits_pen = |x| is_blank(&self.shown[(x, to.y)]) && self.shown[(x, to.y)].bg == self.pen.1;
+        from.y == to.y
+            && (from.x..=from.x + 3).contains(&to.x)
+            && !self.pen.2.intersects(VISIBLE_ON_BLANK)
+            && (from.x..to.x).all(fits_pen)
+    }
+
     fn take_pen(&mut self, cell: &Cell, out: &mut String) {
         let wanted = (cell.fg, cell.bg, cell.modifier);
         if self.pen == wanted
-            || (is_blank(cell) && self.pen.1 == cell.bg && !self.pen.2.contains(Modifier::REVERSED))
+            || (is_blank(cell) && self.pen.1 == cell.bg && !self.pen.2.intersects(VISIBLE_ON_BLANK))
         {
             return;
         }
@@ -107,7 +121,7 @@ impl Painter {
 
 /// Only its background shows.
 fn is_blank(cell: &Cell) -> bool {
-    cell.symbol() == " " && !cell.modifier.intersects(Modifier::REVERSED | Modifier::UNDERLINED)
+    cell.symbol() == " " && !cell.modifier.intersects(VISIBLE_ON_BLANK)
 }
 
 fn looks_same(a: &Cell, b: &Cell) -> bool {

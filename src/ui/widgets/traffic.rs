@@ -20,6 +20,10 @@ use crate::{
 
 pub use crate::telemetry::signal::short;
 
+/// On a smaller axis, a stray neighbour discovery would fill the chart of an idle port.
+pub const LEAST_BANDWIDTH_AXIS: BitRate = BitRate(1e6);
+pub const LEAST_PACKET_AXIS: PacketRate = PacketRate(1e3);
+
 /// The busier direction: `▆ 388G`.
 pub fn cell(scene: Scene, port: &Port) -> Line<'static> {
     let look = scene.look;
@@ -41,7 +45,7 @@ pub fn cell(scene: Scene, port: &Port) -> Line<'static> {
 pub fn bandwidth(state: &State, port: &Port, width: u16) -> LineChart {
     let picks: [Pick; 2] = [|t| t.sent.clone().map(|rate| rate.0), |t| t.received.clone().map(|rate| rate.0)];
     let mut chart = chart(state, port, width, "bandwidth", picks, |bits| BitRate(bits).to_string());
-    chart.ceiling = port.line_rate().map(|rate| rate.0);
+    chart.ceiling = Some(port.line_rate().unwrap_or(LEAST_BANDWIDTH_AXIS).0);
     if let Some(history) = state.benchmark_traffic.get(&port.id) {
         let points = history.series(state.now, |progress| progress.map(|progress| progress.payload.0));
         if points.iter().any(|&(x, y)| y.is_some() && x >= chart.x_range[0]) {
@@ -59,7 +63,8 @@ pub fn bandwidth(state: &State, port: &Port, width: u16) -> LineChart {
 pub fn packets(state: &State, port: &Port, width: u16) -> LineChart {
     let picks: [Pick; 2] =
         [|t| t.packets_sent.clone().map(|rate| rate.0), |t| t.packets_received.clone().map(|rate| rate.0)];
-    chart(state, port, width, "packets", picks, |packets| PacketRate(packets).to_string())
+    let chart = chart(state, port, width, "packets", picks, |packets| PacketRate(packets).to_string());
+    LineChart { ceiling: Some(LEAST_PACKET_AXIS.0), ..chart }
 }
 
 type Pick = fn(&Traffic) -> Reading<f64>;

@@ -16,7 +16,10 @@ use crate::{
     ui::{
         look::Role,
         panes::Scene,
-        widgets::chart::{LineChart, Ruler, Series},
+        widgets::{
+            chart::{LineChart, Ruler, Series},
+            traffic,
+        },
     },
 };
 
@@ -198,7 +201,11 @@ impl<'a> Sight<'a> {
         };
         let mut chart =
             self.chart(format!("{} {}{remark}", track.name, subject.title), first.unit(), lines, area.width);
-        chart.ceiling = track.line_rate.map(|rate| rate.0).filter(|_| first == Signal::Sent);
+        chart.ceiling = match first {
+            Signal::Sent => Some(track.line_rate.unwrap_or(traffic::LEAST_BANDWIDTH_AXIS).0),
+            Signal::PacketsSent => Some(traffic::LEAST_PACKET_AXIS.0),
+            _ => None,
+        };
         if chart.series.is_empty() {
             chart.if_empty = match &track.silent {
                 _ if first == Signal::LatencyMedian => "Connecting the probe…".into(),

@@ -73,7 +73,6 @@ impl Job {
             Self::Bench(_) => Area::Bench,
             Self::Wizard(_) => Area::Wizard,
             Self::Mesh(_) => Area::Mesh,
-
             Self::Check(_) => Area::Check,
             Self::Firmware(_) => Area::Firmware,
             Self::Qos(_) => Area::Qos,

@@ -29,6 +29,8 @@ fn section(section: &Section) -> String {
     } else {
         let cell = |text: &String| match &**text {
             "pass" | "fail" | "incomplete" => format!("<td class=\"{text}\">{text}</td>"),
+            // A number stays with its unit.
+            _ if text.len() <= 12 => format!("<td>{}</td>", escape(text).replace(' ', "&nbsp;")),
             _ => format!("<td>{}</td>", escape(text)),
         };
         let headings = join(section.headings.iter().map(|text| format!("<th>{}</th>", escape(text))), "");

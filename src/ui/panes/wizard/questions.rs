@@ -68,7 +68,7 @@ fn number<T: FromStr>(text: &str) -> anyhow::Result<Option<T>> {
 }
 
 /// An empty answer goes back to the default.
-fn record(answers: &mut Answers, item: &Item, text: &str) -> anyhow::Result<()> {
+fn record(answers: &mut Answers, look: &Look, item: &Item, text: &str) -> anyhow::Result<()> {
     let (given, is_yes) = ((!text.is_empty()).then(|| text.to_owned()), text == "yes");
     let address = || given.as_deref().map(str::parse).transpose().map_err(|problem| anyhow!("{problem}."));
     match item {
@@ -78,11 +78,10 @@ fn record(answers: &mut Answers, item: &Item, text: &str) -> anyhow::Result<()> 
         }
         Item::Role(id) => {
             let role = PortRole::ALL.into_iter().find(|role| role.to_string() == text);
-            // Names can move at the reboot.
-            let name = id
-                .pci
-                .filter(|_| id.port == 1 && !id.device.starts_with("rxe"))
-                .map_or(id.to_string(), |pci| pci.to_string());
+            // Names can move at the reboot. Soft-RoCE only borrows its interface's address.
+            let is_software = look.node.ports.iter().any(|port| port.id == *id && port.software);
+            let address = id.pci.filter(|_| id.port == 1 && !is_software);
+            let name = address.map_or(id.to_string(), |pci| pci.to_string());
             answers.roles.extend(role.map(|role| (name, role)));
         }
         Item::SocketDirect => answers.socket_direct = (text != ASK_THE_CARDS).then_some(is_yes),
@@ -141,7 +140,7 @@ impl Wizard {
             return Ok(());
         }
         let mut answers = self.progress.answers.clone();
-        record(&mut answers, &item, text)?;
+        record(&mut answers, look, &item, text)?;
         // Only the worker can tell whether these fit the node, so the dialog stays until it has.
         if matches!(item, Item::CopyFrom | Item::Address(_) | Item::FirstAddress | Item::Router) {
             let detail = self.page(state).and_then(|page| Some(page.row(self.cursor)?.detail.clone()));

@@ -1,7 +1,7 @@
 //! Where a node differs from its profile.
 
 use super::{
-    Family, Judge, Survey,
+    Family, Method, Survey,
     finding::{Finding, Findings, Fix, Rule, Severity},
 };
 use crate::{
@@ -15,11 +15,7 @@ static DRIFT: Rule = Rule {
     why: "A job runs at the pace of its slowest node, and the odd node is the hardest to find.",
 };
 
-pub const FAMILIES: &[Family] = &[Family { rules: &[&DRIFT], begin }];
-
-fn begin(survey: Survey) -> Judge {
-    Box::new(move |_, findings| judge(survey, findings))
-}
+pub const FAMILIES: &[Family] = &[Family { rules: &[&DRIFT], method: Method::AtOnce(judge) }];
 
 fn judge(survey: Survey, findings: &mut Findings) {
     let Some(profile) = survey.profile else { return };

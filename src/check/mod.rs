@@ -50,8 +50,14 @@ pub type Judge<'a> = Box<dyn FnOnce(&Growths, &mut Findings) + 'a>;
 
 pub struct Family {
     pub rules: &'static [&'static Rule],
+    pub method: Method,
+}
+
+pub enum Method {
+    /// One look is enough.
+    AtOnce(fn(Survey, &mut Findings)),
     /// Runs before the wait, and takes any first sample of its own.
-    pub begin: for<'a> fn(Survey<'a>) -> Judge<'a>,
+    OverTime(for<'a> fn(Survey<'a>) -> Judge<'a>),
 }
 
 fn families() -> impl Iterator<Item = &'static Family> {
@@ -66,14 +72,33 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 
 /// Samples twice, `wait` apart, and returns the findings with the gravest first.
 pub fn run(survey: Survey, wait: Duration) -> Findings {
-    let judges: Vec<_> = families().map(|family| (family.begin)(survey)).collect();
+    watch(survey, wait, at_once(survey))
+}
+
+/// The findings that need no second sample.
+pub fn at_once(survey: Survey) -> Findings {
+    let mut findings = Findings::default();
+    for family in families() {
+        if let Method::AtOnce(judge) = family.method {
+            judge(survey, &mut findings);
+        }
+    }
+    findings
+}
+
+/// Adds the others to those of [`at_once`].
+pub fn watch(survey: Survey, wait: Duration, mut findings: Findings) -> Findings {
+    let begin = |family: &Family| match family.method {
+        Method::AtOnce(_) => None,
+        Method::OverTime(begin) => Some(begin(survey)),
+    };
+    let judges: Vec<_> = families().filter_map(begin).collect();
     let before: Vec<_> = survey.rails().map(|port| (port, Counters::read(survey.host, port))).collect();
     survey.host.pause(wait);
     let growth = |(port, before): (&Port, Reading<Counters>)| {
         (port.id.clone(), before.and_then(|before| Ok(Counters::read(survey.host, port)?.since(&before))))
     };
     let growths = before.into_iter().map(growth).collect();
-    let mut findings = Findings::default();
     for judge in judges {
         judge(&growths, &mut findings);
     }

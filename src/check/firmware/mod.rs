@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Family, Judge, Survey,
+    Family, Method, Survey,
     finding::{Finding, Findings, Fix, Rule, Severity},
 };
 use crate::{
@@ -21,7 +21,8 @@ use crate::{
     node::firmware::{self, Card, Cell, Pending, Sheet, Table, compare},
 };
 
-pub const FAMILIES: &[Family] = &[Family { rules: &[&PENDING, &SETTINGS_DIFFER], begin }];
+pub const FAMILIES: &[Family] =
+    &[Family { rules: &[&PENDING, &SETTINGS_DIFFER], method: Method::AtOnce(ask_cards) }];
 
 pub static PENDING: Rule = Rule {
     id: "fw.pending",
@@ -43,7 +44,7 @@ fn list<T: ToString>(items: &[T]) -> String {
     join(listed.chain((more > 0).then(|| format!("{more} more"))), ", ")
 }
 
-fn begin(survey: Survey) -> Judge {
+fn ask_cards(survey: Survey, findings: &mut Findings) {
     let Survey { host, node, .. } = survey;
     let mut cards = firmware::cards(node);
     cards.retain(|card| !card.manages_nvswitch(node));
@@ -54,8 +55,7 @@ fn begin(survey: Survey) -> Judge {
         let sheet = Sheet::read(host, &Card::of(node, card.address)?)?;
         Ok((firmware::pending(host, node, card.address), sheet))
     };
-    let readings = firmware::in_parallel(&cards, read);
-    Box::new(move |_, findings| judge(survey, &cards, &readings, findings))
+    judge(survey, &cards, &firmware::in_parallel(&cards, read), findings);
 }
 
 type CardReading = Reading<(Reading<Vec<Pending>>, Sheet)>;
@@ -158,10 +158,7 @@ mod tests {
 
     fn check(node: &str, tools: bool) -> Findings {
         let (demo, mut findings) = (Simulation::of(node), Findings::default());
-        begin(Survey { host: &demo.host, node: &demo.node(), profile: None, tools })(
-            &BTreeMap::new(),
-            &mut findings,
-        );
+        ask_cards(Survey { host: &demo.host, node: &demo.node(), profile: None, tools }, &mut findings);
         findings
     }
 

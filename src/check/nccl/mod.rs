@@ -8,7 +8,7 @@ mod selector;
 mod tests;
 
 use super::{
-    Family,
+    Family, Method,
     finding::{Finding, Fix, Rule, Severity},
 };
 
@@ -17,7 +17,8 @@ macro_rules! rules {
         $(const $name: Rule = Rule { id: $id, title: $title, why: $why };)*
 
         /// These rules judge a job or a file, so a check of the node alone only lists them.
-        pub const FAMILIES: &[Family] = &[Family { rules: &[$(&$name),*], begin: |_| Box::new(|_, _| ()) }];
+        pub const FAMILIES: &[Family] =
+            &[Family { rules: &[$(&$name),*], method: Method::AtOnce(|_, _| ()) }];
     };
 }
 

@@ -4,7 +4,7 @@ use super::manual;
 use crate::{
     change::profile::Fabric,
     check::{
-        Family, Survey,
+        Family, Method, Survey,
         finding::{Findings, Rule, Severity},
     },
     host::Origin,
@@ -75,7 +75,7 @@ const CEILINGS: [(&str, u64); 4] = [
 
 pub const FAMILY: Family = Family {
     rules: &[&ERRORS],
-    begin: |survey| {
+    method: Method::OverTime(|survey| {
         Box::new(move |growths, findings| {
             for port in survey.rails() {
                 let growth =
@@ -86,7 +86,7 @@ pub const FAMILY: Family = Family {
                 }
             }
         })
-    },
+    }),
 };
 
 pub(super) fn judge(port: &Port, growth: &Growth, fabric: Option<Fabric>, findings: &mut Findings) {

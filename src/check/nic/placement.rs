@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::manual;
 use crate::{
     check::{
-        Family, Survey,
+        Family, Method, Survey,
         finding::{Findings, Rule, Severity},
     },
     model::{
@@ -39,12 +39,10 @@ const SOCKET_DIRECT: Rule = Rule {
 
 pub const FAMILY: Family = Family {
     rules: &[&CROSS_NUMA, &SHARED_RAIL, &SOCKET_DIRECT],
-    begin: |survey| {
-        Box::new(move |_, findings| {
-            rails(survey, findings);
-            halves(survey, findings);
-        })
-    },
+    method: Method::AtOnce(|survey, findings| {
+        rails(survey, findings);
+        halves(survey, findings);
+    }),
 };
 
 fn rails(survey: Survey, findings: &mut Findings) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{manual, usual};
 use crate::{
     check::{
-        Family, Survey,
+        Family, Method, Survey,
         finding::{Findings, Rule, Severity},
     },
     model::{reading::Reason, text::shell_word, units::BitRate},
@@ -52,7 +52,7 @@ const THERMAL_MARGIN: f64 = 5.0;
 
 pub const FAMILY: Family = Family {
     rules: &[&NONE, &DOWN, &NO_SUBNET_MANAGER, &RATE_MISMATCH, &TEMPERATURE, &VERSION_MISMATCH],
-    begin: |survey| Box::new(move |_, findings| judge(survey, findings)),
+    method: Method::AtOnce(judge),
 };
 
 fn judge(survey: Survey, findings: &mut Findings) {

@@ -4,7 +4,7 @@ use super::{manual, usual};
 use crate::{
     change::{plan::Wish, setting::Value, target::Target},
     check::{
-        Family, Survey,
+        Family, Method, Survey,
         finding::{Finding, Findings, Fix, Rule, Severity},
     },
     model::{ceiling::roce_efficiency, gid::Reach, text::shell_word, units::Mtu},
@@ -43,10 +43,8 @@ const FULL_PACKET: u32 = 4096;
 /// The usual round figure above the 4192 that full packets need.
 const ENOUGH: Mtu = Mtu(4200);
 
-pub const FAMILY: Family = Family {
-    rules: &[&MTU, &NO_GID, &GID_MISMATCH, &MANAGEMENT_ON_FABRIC],
-    begin: |survey| Box::new(move |_, findings| judge(survey, findings)),
-};
+pub const FAMILY: Family =
+    Family { rules: &[&MTU, &NO_GID, &GID_MISMATCH, &MANAGEMENT_ON_FABRIC], method: Method::AtOnce(judge) };
 
 fn judge(survey: Survey, findings: &mut Findings) {
     let mut rails = Vec::new();

@@ -80,7 +80,11 @@ fn host(nics: usize, changes: &str) -> Host {
 fn judge(host: &Host, profile: Option<&Profile>) -> Findings {
     let (node, mut findings) = (Node::discover(host), Findings::default());
     for family in FAMILIES {
-        (family.begin)(Survey { host, node: &node, profile, tools: false })(&Growths::new(), &mut findings);
+        let survey = Survey { host, node: &node, profile, tools: false };
+        match family.method {
+            check::Method::AtOnce(judge) => judge(survey, &mut findings),
+            check::Method::OverTime(begin) => begin(survey)(&Growths::new(), &mut findings),
+        }
     }
     findings
 }

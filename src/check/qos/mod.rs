@@ -9,7 +9,7 @@ mod settings;
 mod tests;
 
 use super::{
-    Family, Judge, Survey,
+    Family, Judge, Method, Survey,
     finding::{Finding, Findings, Fix, Rule, Severity},
 };
 use crate::{
@@ -24,8 +24,10 @@ use crate::{
     },
 };
 
-pub const FAMILIES: &[Family] =
-    &[Family { rules: rules::QOS, begin }, Family { rules: rules::LINK, begin: link::begin }];
+pub const FAMILIES: &[Family] = &[
+    Family { rules: rules::QOS, method: Method::OverTime(begin) },
+    Family { rules: rules::LINK, method: Method::OverTime(link::begin) },
+];
 
 /// One cable of a rail.
 struct Rail<'a> {

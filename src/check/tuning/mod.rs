@@ -16,18 +16,20 @@ mod tests;
 use scene::Scene;
 
 use super::{
-    Family, Judge, Survey,
+    Family, Judge, Method, Survey,
     finding::{Findings, Rule, Unchecked},
 };
 use crate::model::text::fold_names;
 
-pub const FAMILIES: &[Family] = &[Family { rules: &RULES, begin }];
+pub const FAMILIES: &[Family] = &[
+    Family { rules: &[&errors::ERRORS], method: Method::OverTime(watch_errors) },
+    Family { rules: &RULES, method: Method::AtOnce(judge) },
+];
 
-const RULES: [&Rule; 18] = [
+const RULES: [&Rule; 17] = [
     &links::DEGRADED,
     &links::BELOW_LINE_RATE,
     &acs::REDIRECT,
-    &errors::ERRORS,
     &registers::PAYLOAD,
     &registers::READ_REQUEST,
     &registers::RELAXED_ORDERING,
@@ -44,27 +46,36 @@ const RULES: [&Rule; 18] = [
     &system::HUGEPAGES,
 ];
 
-fn begin(survey: Survey<'_>) -> Judge<'_> {
+fn watch_errors(survey: Survey<'_>) -> Judge<'_> {
     let scene = Scene::of(survey);
     let before = errors::sample(&scene);
     Box::new(move |_, findings| {
         let mut own = Findings::default();
         errors::judge(&scene, before, &mut own);
-        for judge in [links::judge, acs::judge, registers::judge] {
+        hand_over(own, findings);
+    })
+}
+
+fn judge(survey: Survey, findings: &mut Findings) {
+    let (scene, mut own) = (Scene::of(survey), Findings::default());
+    for judge in [links::judge, acs::judge, registers::judge] {
+        judge(&scene, &mut own);
+    }
+    if scene.rails.is_empty() {
+        for rule in RULES.into_iter().filter(|rule| !rule.id.starts_with("pcie.")) {
+            rule.skip(&mut own, "host", "no port carries RDMA jobs");
+        }
+    } else {
+        for judge in [arp::judge, gpudirect::judge, stack::judge, memlock::judge, system::judge] {
             judge(&scene, &mut own);
         }
-        if scene.rails.is_empty() {
-            for rule in RULES.into_iter().filter(|rule| !rule.id.starts_with("pcie.")) {
-                rule.skip(&mut own, "host", "no port carries RDMA jobs");
-            }
-        } else {
-            for judge in [arp::judge, gpudirect::judge, stack::judge, memlock::judge, system::judge] {
-                judge(&scene, &mut own);
-            }
-        }
-        findings.found.append(&mut own.found);
-        findings.unchecked.extend(folded(own.unchecked));
-    })
+    }
+    hand_over(own, findings);
+}
+
+fn hand_over(own: Findings, findings: &mut Findings) {
+    findings.found.extend(own.found);
+    findings.unchecked.extend(folded(own.unchecked));
 }
 
 /// One line for all the targets that share a reason, such as the lack of root.

@@ -4,7 +4,12 @@ use super::{
     rig::{NARROW, Rig},
     svg,
 };
-use crate::node::roles::PortRole;
+use crate::{
+    node::roles::PortRole,
+    testing::Simulation,
+    ui::app::Msg,
+    worker::{Event, Job, check},
+};
 
 fn count(rig: &Rig, id: &str) -> usize {
     rig.app.state.findings.as_ref().unwrap().found.iter().filter(|finding| finding.rule.id == id).count()
@@ -77,4 +82,21 @@ fn screenshots() {
     let mut rig = Rig::on("misconfigured");
     select_finding(rig.wait(125), "warning · pcie.link-degraded");
     svg::save("findings", &rig.buffer((160, 48), false));
+}
+
+#[test]
+fn findings_show_before_the_wait_and_no_all_clear_does() {
+    for (node, shown) in [("misconfigured", "port.down"), ("roce", "checking…")] {
+        let mut rig = Rig::starting(Simulation::of(node));
+        rig.runs = |job| !matches!(job, Job::Check(_));
+        rig.wait(1);
+        let mut events = Vec::new();
+        check::Job::Check { tools: false }.run(&rig.node, &false.into(), &mut |event| events.push(event));
+        let [early, whole] = events.try_into().unwrap();
+        rig.send(Msg::Worker(Event::Check(early)));
+        let screen = rig.expect(shown).screen(NARROW);
+        assert!(!screen.contains("no fault") && !screen.contains("none found"), "{screen}");
+        rig.send(Msg::Worker(Event::Check(whole)));
+        rig.expect("Findings: ");
+    }
 }

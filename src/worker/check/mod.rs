@@ -12,7 +12,10 @@ use std::{
 use super::{message, workspace::Workspace};
 use crate::{
     change::profile::Profile,
-    check::{self, Survey, finding::Findings},
+    check::{
+        self, Survey,
+        finding::{Findings, Severity},
+    },
     host::{
         Host, Origin,
         user_file::{self, UserFile},
@@ -41,6 +44,15 @@ pub struct Checked {
 }
 
 pub fn check(workspace: &Workspace, options: Options) -> anyhow::Result<Checked> {
+    check_in_steps(workspace, options, &mut |_| ())
+}
+
+/// `early` is given what is known before the wait.
+fn check_in_steps(
+    workspace: &Workspace,
+    options: Options,
+    early: &mut dyn FnMut(&Checked),
+) -> anyhow::Result<Checked> {
     // A snapshot plays its wait once, and whoever shares the door would see its counters jump.
     let host = &match workspace.host.origin() {
         Origin::Snapshot(file) => {
@@ -48,17 +60,33 @@ pub fn check(workspace: &Workspace, options: Options) -> anyhow::Result<Checked>
         }
         _ => workspace.host.clone(),
     };
-    Ok(survey(host, workspace.identified_node(), options))
+    Ok(survey(host, workspace.identified_node(), options, early))
 }
 
-fn survey(host: &Host, mut node: Node, Options { profile, tools, wait }: Options) -> Checked {
+fn survey(
+    host: &Host,
+    mut node: Node,
+    Options { profile, tools, wait }: Options,
+    early: &mut dyn FnMut(&Checked),
+) -> Checked {
     if let Some(profile) = profile {
         profile.assign_roles(&mut node);
     }
-    let mut findings = check::run(Survey { host, node: &node, profile, tools }, wait);
-    findings::rank(&mut findings);
-    let findings = Arc::new(findings);
-    Checked { findings, log: KernelLog::read(host), redirecting: node.redirecting_bridges(host), node }
+    let ranked = |mut findings| {
+        findings::rank(&mut findings);
+        Arc::new(findings)
+    };
+    let findings = ranked(check::at_once(Survey { host, node: &node, profile, tools }));
+    let first =
+        Checked { findings, log: KernelLog::read(host), redirecting: node.redirecting_bridges(host), node };
+    early(&first);
+    let survey = Survey { host, node: &first.node, profile, tools };
+    let findings = ranked(check::watch(survey, wait, Findings::clone(&first.findings)));
+    // The kernel may have explained what went wrong during the wait.
+    let faults =
+        |findings: &Findings| findings.found.iter().filter(|found| found.severity < Severity::Info).count();
+    let log = if faults(&findings) > faults(&first.findings) { KernelLog::read(host) } else { first.log };
+    Checked { findings, log, ..first }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,6 +107,8 @@ pub enum Job {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
+    /// The findings that need no second sample.
+    Early(Arc<Checked>),
     Checked(Result<Arc<Checked>, String>),
     RoleSet(String),
     Saved(String),
@@ -92,7 +122,10 @@ impl Job {
         let options = |tools| Options { profile: None, tools, wait: USUAL_WAIT };
         let result = match self {
             Self::Check { tools } => {
-                Ok(Event::Checked(check(workspace, options(tools)).map(Arc::new).map_err(message)))
+                let early = &mut |first: &Checked| emit(Event::Early(Arc::new(first.clone())));
+                Ok(Event::Checked(
+                    check_in_steps(workspace, options(tools), early).map(Arc::new).map_err(message),
+                ))
             }
             Self::SetRole(port, role) => workspace.set_role(std::slice::from_ref(&port), role).map(|()| {
                 Event::RoleSet(format!(

@@ -29,7 +29,7 @@ pub fn take(workspace: &Workspace, options: Options, redact: bool) -> anyhow::Re
     let (recorder, host) = Recorder::around(&recorded.host, options.tools);
     recorded.host = host;
     let host = &recorded.host;
-    let node = survey(host, recorded.identified_node(), options).node;
+    let node = survey(host, recorded.identified_node(), options, &mut |_| ()).node;
     read_the_rest(host, &node);
     let serials = serial_numbers(host, &node);
     let mut snapshot = recorder.finish();

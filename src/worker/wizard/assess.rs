@@ -15,6 +15,7 @@ use crate::{
     check::{self, Survey, finding::Findings},
     flows::wizard::{Look, progress::Progress, step::Step, wants},
     node::{firmware, roles::PortRole},
+    report::triage::findings::rank,
     worker::{
         change::{self, Preview},
         firmware::activate::{self, Activated},
@@ -72,8 +73,9 @@ pub fn run(workspace: &Workspace, look: &Look, progress: &Progress) -> anyhow::R
         firmware::cards(node).into_iter().filter(has_rail).map(|card| card.address).collect();
     // First, as it drops what was remembered of the cards from before a reset.
     let cards = activate::verify(workspace, &addresses)?.cards;
-    let findings =
+    let mut findings =
         check::run(Survey { host, node, profile: Some(&look.expectation(answers)), tools: true }, WAIT);
+    rank(&mut findings);
 
     let can_activate = cards.iter().any(|card| card.step().is_some_and(|step| step < Activation::PowerCycle));
     let ledger = workspace.desk().ledger().unwrap_or_default();

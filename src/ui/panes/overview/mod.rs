@@ -126,6 +126,8 @@ impl Overview {
 
     fn hear(&mut self, state: &mut State, event: &check::Event) {
         match event {
+            // Later checks leave the last whole answer in place until they end.
+            check::Event::Early(first) => drop(self.checked.get_or_insert_with(|| first.clone())),
             check::Event::Checked(result) => {
                 match result {
                     Ok(checked) => {

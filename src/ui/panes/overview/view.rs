@@ -128,14 +128,15 @@ fn draw_list(pane: &Overview, scene: Scene, node: &Node, items: &[Item], area: R
         (Activity::Idle, false) => format!("{} adds vendor tools", keymap.name(Action::Refresh)),
         _ => "checking…".into(),
     };
-    let title = pane
-        .checked
+    // Only a whole check reaches `state`, and only that may say that nothing is wrong.
+    let title = state
+        .findings
         .as_ref()
-        .map_or("Findings".into(), |checked| format!("Findings: {}", findings::summary(&checked.findings)));
+        .map_or("Findings".into(), |all| format!("Findings: {}", findings::summary(all)));
     let border = if pane.on_findings { Role::Accent } else { Role::Border };
     let panel = Panel::new(look, &title).border(border).aside(look.span(Role::Dim, status));
     if items.is_empty() {
-        let text = match pane.checked {
+        let text = match state.findings {
             Some(_) => (Role::Good, "✓ Every rule ran, and none found a fault."),
             None => (Role::Dim, "Reading the node, and watching its counters…"),
         };

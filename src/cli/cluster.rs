@@ -31,6 +31,7 @@ use crate::{
 const MOST_BUSY_NAMED: usize = 10;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Compare many nodes, and test every pair of them on every rail
     Mesh(Args),
@@ -174,6 +175,7 @@ pub fn serve(workspace: &Workspace) -> anyhow::Result<()> {
 
 /// The kinds that this area adds to `export`.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Export {
     /// NCCL's environment for this node, for a shell to source
     Nccl {

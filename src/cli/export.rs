@@ -18,6 +18,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Kind {
     /// This node's settings as a profile, for the next nodes
     Profile,
@@ -35,7 +36,7 @@ pub enum Kind {
     Cluster(cluster::Export),
 }
 
-/// Which plan. With none given, the one that is staged in the console.
+// Which plan. With none given, the one that is staged in the console.
 #[derive(clap::Args)]
 pub struct Source {
     #[arg(requires = "assignments")]

@@ -65,9 +65,11 @@ fn commands(parent: &clap::Command, prefix: &str) -> Vec<(String, String)> {
             .term_width(100)
             .disable_help_flag(true)
             .disable_help_subcommand(true);
+        // A command's arguments and subcommands are made only when it is built.
+        alone.build();
         let own =
-            (!command.is_subcommand_required_set()).then(|| (name.clone(), alone.render_help().to_string()));
-        own.into_iter().chain(commands(command, &name)).collect::<Vec<_>>()
+            (!alone.is_subcommand_required_set()).then(|| (name.clone(), alone.render_help().to_string()));
+        own.into_iter().chain(commands(&alone, &name)).collect::<Vec<_>>()
     };
     visible.flat_map(describe).collect()
 }

@@ -1,6 +1,5 @@
 //! `history`, and the JSON form of entries and steps.
 
-use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::{options::Options, output::Report, table};
@@ -10,6 +9,7 @@ use crate::{
         plan::Step,
         transaction::Desk,
     },
+    host::zone,
     model::text::join,
     report::entries,
     worker::workspace::Workspace,
@@ -17,7 +17,7 @@ use crate::{
 
 pub fn run(workspace: &Workspace) -> anyhow::Result<Report> {
     let ledger = workspace.desk().ledger()?;
-    let zone = TimeZone::system();
+    let zone = zone::local();
     let table = if ledger.entries.is_empty() {
         "No change has been recorded.".to_owned()
     } else {

@@ -44,6 +44,7 @@ A TARGET is an RDMA name, a netdev, a PCI address, a comma list of those, `all` 
 Exit status: 0 fine; 1 it ran and the answer is bad; 2 it could not run or refused the input.";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// List the RDMA ports
     Show(show::Args),

@@ -42,6 +42,7 @@ use crate::{
 const MOST_PLANS: usize = 5;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Set this node up step by step, from its drivers to proven rails
     Wizard {

@@ -1,6 +1,8 @@
 //! The machine that we run on.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, os::fd::AsRawFd, path::Path};
+
+use rustix::fs::{Mode, OFlags};
 
 use super::{
     Edit, Machine, Origin, ethtool, load, netlink, paths, probe,
@@ -33,7 +35,11 @@ impl Machine for Live {
     }
 
     fn resolve(&self, path: &str) -> io::Result<String> {
-        Ok(fs::canonicalize(path)?.to_string_lossy().into_owned())
+        // The kernel follows every link in one call, where `canonicalize` makes one for each name.
+        let place = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let resolved = fs::read_link(format!("/proc/self/fd/{}", place.as_raw_fd()))
+            .or_else(|_| fs::canonicalize(path))?;
+        Ok(resolved.to_string_lossy().into_owned())
     }
 
     fn edit(&self, path: &str, edit: Edit) -> io::Result<()> {

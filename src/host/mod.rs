@@ -20,6 +20,7 @@ mod sysroot;
 pub mod tools;
 pub mod user_file;
 pub mod verbs;
+pub mod zone;
 
 use std::{
     any::{Any, TypeId},

@@ -53,7 +53,17 @@ impl Picture {
 }
 
 pub fn view(app: &App, look: &Look, area: Rect) -> Picture {
-    let mut picture = Picture { buffer: Buffer::empty(area), ..Picture::default() };
+    view_over(Picture::default(), app, look, area)
+}
+
+/// Draws in the memory of an earlier frame.
+pub fn view_over(Picture { mut buffer, .. }: Picture, app: &App, look: &Look, area: Rect) -> Picture {
+    let mut blank = Cell::default();
+    blank.set_style(look.style(Role::Text));
+    buffer.content.clear();
+    buffer.content.resize(area.area() as usize, blank);
+    buffer.area = area;
+    let mut picture = Picture { buffer, ..Picture::default() };
     draw(app, look, &mut picture);
     look.finish(&mut picture.buffer);
     picture
@@ -62,7 +72,6 @@ pub fn view(app: &App, look: &Look, area: Rect) -> Picture {
 fn draw(app: &App, look: &Look, picture: &mut Picture) {
     let (area, state) = (picture.buffer.area, &app.state);
     let buffer = &mut picture.buffer;
-    buffer.set_style(area, look.style(Role::Text));
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let text = format!(
             "rdmatune needs 80x24, and this terminal is {}x{}. Please enlarge it.",

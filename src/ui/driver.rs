@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     demo,
-    host::{Origin, user_file},
+    host::{Origin, user_file, zone},
     worker::{
         Worker, message,
         workspace::{Setup, Workspace},
@@ -68,12 +68,13 @@ impl Console<'_> {
         let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
         let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
         let preferences = self.preferences;
-        let mut state = State::new(&workspace, preferences.interval, jiff::tz::TimeZone::system());
+        // Discovery runs while the first frame is made.
+        let (mut worker, mut events) = Worker::start(workspace.clone(), preferences.interval);
+        let mut state = State::new(&workspace, preferences.interval, zone::local());
         (state.themes, state.keymaps, state.echo) =
             (THEMES.names(), KEYMAPS.names(), preferences.echo_keys.then(Vec::new));
         let (mut app, mut effects) = App::start(state, preferences.keymap.clone());
         effects.extend(preferences.opening.clone().map(Effect::Run));
-        let (mut worker, mut events) = Worker::start(workspace, preferences.interval);
         let (mut picture, mut sent, mut urgent, mut stale) = (Picture::default(), true, true, true);
         loop {
             for effect in effects.drain(..) {
@@ -83,7 +84,7 @@ impl Console<'_> {
             }
             // A slow line finishes one frame before it starts the next, unless the user waits.
             if urgent || (stale && sent) {
-                picture = chrome::view(&app, &self.look, self.screen.area());
+                picture = chrome::view_over(picture, &app, &self.look, self.screen.area());
                 (urgent, stale) = (false, false);
             }
             sent = self.screen.show(&picture.buffer, picture.cursor)?;

@@ -32,6 +32,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Measure bandwidth or latency with verbs, and judge the result
     Bench {

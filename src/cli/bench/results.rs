@@ -12,6 +12,7 @@ use crate::{
         output::{Output, Report},
         table,
     },
+    host::zone,
     model::{text::join, units::ByteSize},
     report::bench as report,
     worker::workspace::Workspace,
@@ -19,6 +20,7 @@ use crate::{
 
 /// The kinds that this area adds to `export`.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Export {
     /// Saved benchmark results as CSV or, with --json, whole
     Results {
@@ -64,7 +66,7 @@ fn list(results: &[Saved]) -> String {
         let (outcome, spec) = (&saved.outcome, &saved.outcome.spec);
         [
             join(saved.id, ""),
-            saved.time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %R").to_string(),
+            saved.time.to_zoned(zone::local()).strftime("%F %R").to_string(),
             spec.port.to_string(),
             spec.test.to_string(),
             report::sizes(outcome),

@@ -28,6 +28,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Change settings: preview, journal, write, read back
     Set {

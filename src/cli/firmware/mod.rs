@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show, back up, activate and verify the cards' firmware
     #[command(subcommand)]
@@ -24,6 +25,7 @@ pub enum Command {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// List the cards with their versions, or the parameters of the cards named
     Show(show::Args),

@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::{
@@ -22,6 +21,7 @@ use crate::{
         recording::{Recording, is_being_recorded},
         status::Status,
     },
+    host::zone,
     model::{
         text::{join, shell_word},
         units::parse_duration,
@@ -34,6 +34,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start a burn-in
     Run(Run),
@@ -175,7 +176,7 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Report> {
 }
 
 fn start(options: &Options, args: Run) -> anyhow::Result<Report> {
-    let (workspace, output, zone) = (options.open()?, options.output(), TimeZone::system());
+    let (workspace, output, zone) = (options.open()?, options.output(), zone::local());
     let request = Request {
         limits: Limits::load(&args.limits)?,
         peers: super::peers(&args.peer, &args.connect),
@@ -234,7 +235,7 @@ fn wait_for_end(dir: &Path) -> anyhow::Result<()> {
 }
 
 fn verdict(recording: &Recording) -> Report {
-    let (status, header, zone) = (Status::of(recording), &recording.header, TimeZone::system());
+    let (status, header, zone) = (Status::of(recording), &recording.header, zone::local());
     let rows =
         status.ports.iter().map(|port| [port.name.clone(), port.word(), report::first_event(port, &zone)]);
     let mut lines = Vec::from_iter(header.simulated.then(|| "(simulated node)".to_owned()));

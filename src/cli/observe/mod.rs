@@ -20,6 +20,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print traffic, congestion and errors as they happen
     Watch(watch::Args),

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::metrics;
 use crate::{
     cli::options::Options,
+    host::zone,
     model::{
         ascii,
         reading::describe,
@@ -113,7 +114,7 @@ pub fn run(options: &Options, args: &Args) -> anyhow::Result<()> {
         .then(|| super::peers(args.peer.as_slice(), args.connect.as_slice()).pop().unwrap_or_default());
     let fast = interval < Duration::from_secs(1);
     let mut printer =
-        Printer { args, format, simulated: host.is_simulated(), fast, zone: TimeZone::system(), samples: 0 };
+        Printer { args, format, simulated: host.is_simulated(), fast, zone: zone::local(), samples: 0 };
     let (mut began, mut published) = (None, None);
     let request = Request { target: &args.target, interval, probe };
     watch::run(&workspace, &request, &*super::stop_on_signals()?, &mut |time, rows| {

@@ -18,6 +18,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show whether RoCE is lossless: the way of a packet, and the eight priorities
     Qos(show::Args),
@@ -44,6 +45,7 @@ pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>
 
 /// The kinds that this area adds to `export`.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Export {
     /// What the switch ports must match, and the size of the uplink and the fabric
     Switch {

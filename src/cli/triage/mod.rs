@@ -14,6 +14,7 @@ use crate::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Find what makes this node slow; changes nothing
     Check {

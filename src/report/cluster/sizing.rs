@@ -47,7 +47,7 @@ impl Workload {
     }
 }
 
-/// What the user says about the cluster.
+// What the user says about the cluster.
 #[derive(clap::Args, Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cluster {
     /// How many nodes like this one the cluster has [default: 1]

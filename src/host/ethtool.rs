@@ -21,7 +21,7 @@ use crate::model::{
 };
 
 const SIOCETHTOOL: Opcode = 0x8946;
-/// Untouched pages cost nothing.
+/// Spare capacity, never filled: untouched pages cost nothing.
 const SLACK: usize = 4 << 20;
 pub const GSTRINGS: u32 = 0x1b;
 pub const GSTATS: u32 = 0x1d;
@@ -55,7 +55,9 @@ pub(super) fn exchange(request: &Request) -> io::Result<Vec<u8>> {
     let mut name = [0; 16];
     let room = name[..15].get_mut(..request.netdev.len()).ok_or(rustix::io::Errno::NODEV)?;
     room.copy_from_slice(request.netdev.as_bytes());
-    let mut buffer = vec![0; request.size.max(request.words.len() * 4) + SLACK];
+    let length = request.size.max(request.words.len() * 4);
+    let mut buffer = Vec::with_capacity(length + SLACK);
+    buffer.resize(length, 0);
     for (slot, word) in buffer.as_chunks_mut().0.iter_mut().zip(&request.words) {
         *slot = word.to_ne_bytes();
     }

@@ -91,3 +91,11 @@ fn costly_counters_are_read_only_around_a_visit() {
 fn screenshots() {
     svg::save("live", &live(65).buffer(WIDE, false));
 }
+
+#[test]
+fn a_snapshot_says_why_it_has_no_charts() {
+    let mut rig = Rig::on("roce");
+    rig.app.state.origin = crate::host::Origin::Snapshot("node.json".into());
+    rig.keys("5 n").expect("A snapshot is one moment");
+    assert!(rig.app.state.dialog.is_none());
+}

@@ -40,27 +40,17 @@ enum Field {
 const FIELDS: [(Field, &str, &str, &str); 8] = [
     (Field::Duration, "duration", "72 h", "Such as 30m or 72h."),
     (Field::Ports, "ports", "all that are up", "A comma list of ports."),
-    (Field::Load, "load", "our own", "Observing makes no load, and judges someone else's."),
+    (Field::Load, "load", "our own", "Or only observe, and judge someone else's."),
     (
         Field::Peers,
         "peers",
         "none",
         "A comma list: HOST for ssh, or ADDR:PORT with its token in RDMATUNE_TOKEN.",
     ),
-    (Field::Pulse, "pulse", "no", "The congestion pulse can pause other tenants of the fabric."),
-    (
-        Field::Command,
-        "command",
-        "none",
-        "A program and its arguments, run without a shell. Its output is kept.",
-    ),
-    (Field::Limits, "limits", "default", "`default`, `strict` for zero drops, or a TOML file."),
-    (
-        Field::Folder,
-        "folder",
-        "./burnin-DATE-TIME",
-        "Where to record: up to 0.4 GB for three days of 16 ports.",
-    ),
+    (Field::Pulse, "pulse", "no", "Congestion can pause other tenants too."),
+    (Field::Command, "command", "none", "Run without a shell. Its output is kept."),
+    (Field::Limits, "limits", "default", "`strict` for zero drops, or a TOML file."),
+    (Field::Folder, "folder", "./burnin-DATE-TIME", "Three days of 16 ports take 0.4 GB."),
 ];
 const OBSERVE: &str = "observe only";
 pub const LENGTH: usize = FIELDS.len();

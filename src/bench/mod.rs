@@ -17,7 +17,11 @@ mod station;
 mod test;
 pub mod verdict;
 
-use std::{collections::BTreeMap, os::unix::net::UnixStream, sync::atomic::AtomicBool};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    os::unix::net::UnixStream,
+    sync::atomic::AtomicBool,
+};
 
 use anyhow::bail;
 pub use failure::Failed;
@@ -32,7 +36,7 @@ use station::Station;
 use crate::{
     change::target::{Place, Target},
     host::Host,
-    model::text::join,
+    model::text::{fold_names, join, natural_key},
     node::{
         Node, netdev,
         port::{Port, PortId},
@@ -170,15 +174,27 @@ pub fn boot_id(host: &Host) -> Option<String> {
     host.text("/proc/sys/kernel/random/boot_id").ok()
 }
 
-/// Whom the load would disturb on this node, if anyone.
-pub fn bystanders(host: &Host, spec: &Spec) -> Option<String> {
+/// Whom these loads would disturb on this node, if anyone. Ports with the same users share a line.
+pub fn bystanders(host: &Host, specs: &[Spec]) -> Option<String> {
     host.ensure_loadable().ok()?;
-    let other = if let Peer::Port(port) = &spec.peer { Some(port) } else { None };
-    let warnings = [&spec.port].into_iter().chain(other).filter_map(|port| bystanders_of(host, port));
-    Some(join(warnings, " ")).filter(|warnings| !warnings.is_empty())
+    let ports = specs.iter().flat_map(|spec| {
+        let other = if let Peer::Port(port) = &spec.peer { Some(port) } else { None };
+        [&spec.port].into_iter().chain(other)
+    });
+    bystanders_of(host, ports)
 }
 
-fn bystanders_of(host: &Host, port: &PortId) -> Option<String> {
-    let users = users::read(host, port).ok().filter(|users| !users.is_empty())?;
-    Some(format!("{port} is in use by {}. The benchmark competes with that traffic.", join(users, ", ")))
+fn bystanders_of<'p>(host: &Host, ports: impl IntoIterator<Item = &'p PortId>) -> Option<String> {
+    let mut by_users = BTreeMap::<String, Vec<String>>::new();
+    for port in BTreeSet::from_iter(ports) {
+        if let Some(users) = users::read(host, port).ok().filter(|users| !users.is_empty()) {
+            by_users.entry(join(users, ", ")).or_default().push(port.to_string());
+        }
+    }
+    let lines = by_users.into_iter().map(|(users, mut ports)| {
+        ports.sort_by_key(|port| natural_key(port));
+        let verb = if ports.len() == 1 { "is" } else { "are" };
+        format!("{} {verb} in use by {users}. The benchmark competes with that traffic.", fold_names(&ports))
+    });
+    Some(join(lines, "\n")).filter(|lines| !lines.is_empty())
 }

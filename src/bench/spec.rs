@@ -135,6 +135,10 @@ pub struct Spec {
 }
 
 impl Spec {
+    pub fn on_each(&self, ports: &[PortId]) -> Vec<Self> {
+        ports.iter().map(|port| Self { port: port.clone(), ..self.clone() }).collect()
+    }
+
     pub const DEPTH: u32 = 128;
     pub const QP_TIMEOUT: u8 = 14;
     /// As in perftest's `-a`.

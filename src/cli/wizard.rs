@@ -1,6 +1,6 @@
 //! `wizard`: the console on its Wizard tab or, with `--answers`, the same steps unattended.
 
-use std::{path::PathBuf, sync::atomic::AtomicBool};
+use std::{io::IsTerminal, path::PathBuf, sync::atomic::AtomicBool};
 
 use anyhow::{bail, ensure};
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ use super::{
     table,
 };
 use crate::{
+    bench,
     change::{setting::Activation, transaction::Desk},
     flows::wizard::{
         Look,
@@ -62,6 +63,10 @@ pub enum Command {
 pub fn run(options: &Options, command: Command) -> anyhow::Result<Option<Report>> {
     let Command::Wizard { answers, yes, anew } = command;
     let Some(file) = answers else {
+        ensure!(
+            std::io::stdin().is_terminal(),
+            "the wizard needs a terminal. Use `ssh -t`, or run it unattended with --answers FILE."
+        );
         let opening = Some(Job::Wizard(wizard::Job::Open { anew }));
         return ui::run(&options.setup(), &ui::Preferences { opening, ..options.console()? }).map(|()| None);
     };
@@ -270,7 +275,7 @@ impl Unattended<'_> {
 
     fn prove(&mut self) -> anyhow::Result<()> {
         let specs = prove::specs(self.workspace, &self.look, &self.progress.answers)?;
-        self.heading(Step::Prove, &prove::bystanders(self.workspace, &specs).unwrap_or_default());
+        self.heading(Step::Prove, &bench::bystanders(&self.workspace.host, &specs).unwrap_or_default());
         let say = |proof: &Proof| {
             self.output.say(&format!("{}, {}: {}", proof.port, proof.memory_name(), proof.brief()))
         };

@@ -112,7 +112,7 @@ impl Server {
         let _loan = self.lend(spec.memory_needed())?;
         let (host, node) = (&self.host, &Node::discover(&self.host));
         let (station, spec) = self.station(node, *spec, &card, client)?;
-        let bystanders = bystanders_of(host, &station.id).filter(|_| !matches!(client, Client::Own));
+        let bystanders = bystanders_of(host, [&station.id]).filter(|_| !matches!(client, Client::Own));
         let end = station.end(host, node, &spec, Some(&card.end))?;
         ensure!(
             end.infiniband == card.end.infiniband,

@@ -95,9 +95,9 @@ fn stop_flag() -> anyhow::Result<Arc<AtomicBool>> {
     Ok(stop)
 }
 
-fn warn_of_bystanders(workspace: &Workspace, spec: &Spec, output: &Output) {
-    if let Some(warning) = bench::bystanders(&workspace.host, spec) {
-        output.warn(&warning);
+fn warn_of_bystanders(workspace: &Workspace, specs: &[Spec], output: &Output) {
+    if let Some(warning) = bench::bystanders(&workspace.host, specs) {
+        warning.lines().for_each(|line| output.warn(line));
     }
 }
 
@@ -114,7 +114,7 @@ fn bench(
         bail!("`{device}` names several ports. Give --device one of them, or run `rdmatune prove`.");
     }
     let spec = parameters.spec(workspace, &node, test, pairing::named(&workspace.host, &node, device)?)?;
-    warn_of_bystanders(workspace, &spec, output);
+    warn_of_bystanders(workspace, std::slice::from_ref(&spec), output);
     let outcome = worker::bench::run(workspace, spec, &*stop_flag()?, &mut |_| {})?;
     let saved = worker::bench::keep(workspace, outcome);
     let is_bad = saved.outcome.cancelled || verdict::judge(&saved.outcome).grade.is_bad();
@@ -138,9 +138,7 @@ fn prove(
     };
     let Some(first) = ports.first() else { bail!("no port may be loaded. See `rdmatune show`.") };
     let spec = parameters.spec(workspace, &node, test, first.clone())?;
-    for port in ports.iter().cloned() {
-        warn_of_bystanders(workspace, &Spec { port, ..spec.clone() }, output);
-    }
+    warn_of_bystanders(workspace, &spec.on_each(&ports), output);
     let proof = rails::prove(workspace, ports, &spec, &*stop_flag()?, &mut |_| {})?;
     let rows = proof.rails.iter().map(|rail| report::bench::rails::row(&proof, rail));
     let lines = [table::render(&report::bench::rails::HEADINGS, rows), proof.conclusion()];

@@ -79,7 +79,7 @@ pub fn run(workspace: &Workspace, args: &Args, output: &Output) -> anyhow::Resul
         }
         ensure_possible(workspace, &planned)?;
         output.say(&text);
-        warn_of_bystanders(workspace, &planned.spec, output);
+        warn_of_bystanders(workspace, std::slice::from_ref(&planned.spec), output);
         if !args.yes {
             Output::require_consent("Start this trial?", "yes")?;
         }

@@ -17,7 +17,7 @@ use crate::{
     change::{impact::Note, plan::Wish},
     flows::trial::{Design, Trial},
     host::user_file,
-    model::text::{count, join},
+    model::text::count,
     node::port::PortId,
     report,
     worker::{change, message, workspace::Workspace},
@@ -90,10 +90,9 @@ impl Job {
                     Load::One(spec) => (spec, vec![spec.port.clone()]),
                     Load::AllRails(spec) => (spec, rails::all(&workspace.node())),
                 };
-                let warning = |port| bench::bystanders(host, &Spec { port, ..(**spec).clone() });
-                match join(ports.into_iter().filter_map(warning), "\n") {
-                    warnings if warnings.is_empty() => return Self::Run(load).attempt(workspace, stop, emit),
-                    warnings => Event::Busy(load, warnings),
+                match bench::bystanders(host, &spec.on_each(&ports)) {
+                    None => return Self::Run(load).attempt(workspace, stop, emit),
+                    Some(warning) => Event::Busy(load, warning),
                 }
             }
             Self::Run(Load::One(spec)) => {
@@ -110,7 +109,7 @@ impl Job {
                 let preview = change::preview(workspace, &workspace.node(), &wishes)?;
                 let design = Design { plan: preview.plan, spec: *spec, rounds: Design::ROUNDS };
                 trial::ensure_possible(workspace, &design)?;
-                let bystanders = bench::bystanders(host, &design.spec);
+                let bystanders = bench::bystanders(host, std::slice::from_ref(&design.spec));
                 Event::TrialPlanned(Box::new(design), preview.impact, bystanders)
             }
             Self::Trial(design) => Event::Trial(Box::new(Workshop { workspace, stop, emit }.run(*design)?)),

@@ -122,7 +122,7 @@ impl Job {
             Self::Prove { progress, despite_others } => {
                 let look = look(workspace, &progress.answers)?;
                 let specs = prove::specs(workspace, &look, &progress.answers)?;
-                match prove::bystanders(workspace, &specs).filter(|_| !despite_others) {
+                match crate::bench::bystanders(&workspace.host, &specs).filter(|_| !despite_others) {
                     Some(warning) => emit(Event::Busy(warning)),
                     None => {
                         let mut running =

@@ -9,15 +9,14 @@ use anyhow::ensure;
 
 use crate::{
     bench::{
-        self, Failed,
-        spec::{Memory, Spec, Token},
+        Failed,
+        spec::{Spec, Token},
     },
     flows::wizard::{
         Look,
         answers::Answers,
         proof::{self, Proof, Standing},
     },
-    model::text::join,
     worker::{self, message, workspace::Workspace},
 };
 
@@ -29,13 +28,6 @@ pub fn specs(workspace: &Workspace, look: &Look, answers: &Answers) -> anyhow::R
     let specs = proof::specs(look, answers, Token::from_environment())?;
     ensure!(!specs.is_empty(), "there is no rail to test. Give a port the role compute in step 2.");
     Ok(specs)
-}
-
-/// Whom the load would hit.
-pub fn bystanders(workspace: &Workspace, specs: &[Spec]) -> Option<String> {
-    let each_port = specs.iter().filter(|spec| spec.memory != Memory::Gpu);
-    let warnings = join(each_port.filter_map(|spec| bench::bystanders(&workspace.host, spec)), "\n");
-    (!warnings.is_empty()).then_some(warnings)
 }
 
 fn await_links(workspace: &Workspace, specs: &[Spec], stop: &AtomicBool) {

@@ -133,3 +133,10 @@ fn a_firmware_trial_resumes_after_the_reboot_and_invents_no_gain() {
     assert_eq!([&second["verdict"], &second["kept"]], [&json!("no-difference"), &json!(false)]);
     assert_eq!(node.json(0, "get mlx5_0 fw.PCI_WR_ORDERING")["settings"][0]["next"], 0);
 }
+
+#[test]
+fn rails_with_the_same_user_share_one_warning() {
+    let text = Node::demo("roce").text(0, &format!("prove --peer gpu-08 {QUICK}"));
+    assert_eq!(text.matches("in use by").count(), 1, "{text}");
+    assert!(text.contains("mlx5_0..7 are in use by python"), "{text}");
+}

@@ -36,7 +36,7 @@ impl UserFile {
             bytes.len() as u64 <= LARGEST.0,
             "{name} is larger than {LARGEST}. Check that it is the right file."
         );
-        Ok(Self { name, text: decode(&bytes) })
+        Ok(Self { name, text: without_fences(&decode(&bytes)) })
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
@@ -76,6 +76,11 @@ impl UserFile {
     }
 }
 
+/// Markdown's come along when an example is copied. Their lines stay, so that numbers hold.
+fn without_fences(text: &str) -> String {
+    text.split_inclusive('\n').map(|line| if line.starts_with("```") { "\n" } else { line }).collect()
+}
+
 /// Writes a file that the user asked for. One that exists is never replaced.
 pub fn create(path: &Path, content: &[u8]) -> anyhow::Result<()> {
     use std::{io::Write, os::unix::fs::OpenOptionsExt};
@@ -85,4 +90,16 @@ pub fn create(path: &Path, content: &[u8]) -> anyhow::Result<()> {
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(path).map_err(explain)?;
     let written = file.write_all(content).and_then(|()| file.sync_all());
     written.inspect_err(|_| drop(std::fs::remove_file(path))).map_err(explain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copied_example_reads_without_its_fence_and_keeps_its_line_numbers() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "```toml\r\nmtu = 1\r\n```").unwrap();
+        assert_eq!(UserFile::read(file.path()).unwrap().text, "\nmtu = 1\n\n");
+    }
 }

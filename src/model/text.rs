@@ -9,8 +9,19 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
 }
 
+/// Drops a terminal's colour and cursor codes whole.
+pub fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next().unwrap_or_default();
+    let after_code = pieces.map(|piece| {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, ';' | '?'));
+        rest.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(rest)
+    });
+    [first].into_iter().chain(after_code).collect()
+}
+
 /// Reads a file as editors really save it: UTF-8 or UTF-16, with or without a byte order
-/// mark, with any line ending and with no-break spaces.
+/// mark, with any line ending, no-break spaces and a terminal's colours.
 pub fn decode(bytes: &[u8]) -> String {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks::<2>().0.iter().map(|&pair| unit(pair)).collect();
@@ -21,7 +32,11 @@ pub fn decode(bytes: &[u8]) -> String {
         [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
         _ => String::from_utf8_lossy(bytes).into_owned(),
     };
-    text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ").replace(['\u{feff}', '\u{1a}'], "")
+    without_colours(&text)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{a0}', " ")
+        .replace(['\u{feff}', '\u{1a}'], "")
 }
 
 /// The candidate that `word` is most likely a slip for.
@@ -99,6 +114,7 @@ mod tests {
     fn files_from_windows_read_like_clean_ones() {
         assert_eq!(decode(b"\xef\xbb\xbfa\r\nb\r\n"), "a\nb\n");
         assert_eq!(decode(b"\xff\xfea\0\r\0\n\0"), "a\n");
+        assert_eq!(decode(b"\x1b[1;36mgpu1\x1b[m\x1b[K:7"), "gpu1:7");
     }
 
     #[test]

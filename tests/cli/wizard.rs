@@ -20,7 +20,7 @@ fn read(node: &Node, path: &str) -> String {
 
 #[test]
 fn without_yes_nothing_is_written() {
-    let node = with_answers("misconfigured", "");
+    let node = with_answers("misconfigured", "version = 1");
     let preview = node.json(0, "wizard --answers answers.toml");
     assert!(column(&preview["plans"][0]["changes"], "key").as_array().unwrap().contains(&json!("net.mtu")));
     assert_eq!((&preview["state"], node.get("mlx5_2", "net.mtu")), (&json!("previewed"), json!(1500)));
@@ -115,4 +115,9 @@ fn answers_that_do_not_fit_the_node_are_refused() {
     let bare = Node::tree("/sys/class/net/eth0/type = 1");
     fs::write(bare.path("answers.toml"), "\u{feff}version = 1\r\n").unwrap();
     bare.says(2, RUN, "soft-roce = [\"eth0\"]");
+}
+
+#[test]
+fn without_a_terminal_it_points_to_the_answers_file() {
+    Node::demo("roce").says(2, "wizard", "--answers FILE");
 }

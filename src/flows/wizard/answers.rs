@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use toml::Spanned;
 
 use super::{addresses::Address, step::Step};
@@ -34,6 +35,7 @@ pub struct Answers {
     pub socket_direct: Option<bool>,
     /// A profile or a snapshot of a good node.
     pub copy_from: Option<String>,
+    #[serde(deserialize_with = "in_any_case")]
     pub fabric: Option<Fabric>,
     pub mtu: Option<u32>,
     pub dscp: Option<u8>,
@@ -53,10 +55,29 @@ pub struct Answers {
     pub peer: Option<String>,
     pub duration: Option<String>,
     pub out: Option<PathBuf>,
+    #[serde(deserialize_with = "in_any_case")]
     pub skip: BTreeSet<Step>,
     /// By any name of a port.
+    #[serde(deserialize_with = "in_any_case")]
     pub roles: BTreeMap<String, PortRole>,
     pub addresses: BTreeMap<String, Address>,
+}
+
+/// Reads a choice, or a list or table of choices.
+fn in_any_case<'de, D: serde::Deserializer<'de>, T: serde::de::DeserializeOwned>(
+    given: D,
+) -> Result<T, D::Error> {
+    fn lower(value: &mut Value) {
+        match value {
+            Value::String(word) => word.make_ascii_lowercase(),
+            Value::Array(list) => list.iter_mut().for_each(lower),
+            Value::Object(table) => table.values_mut().for_each(lower),
+            _ => {}
+        }
+    }
+    let mut value = Value::deserialize(given)?;
+    lower(&mut value);
+    serde_json::from_value(value).map_err(serde::de::Error::custom)
 }
 
 impl Answers {
@@ -65,6 +86,12 @@ impl Answers {
         struct Header {
             version: Option<Spanned<u32>>,
         }
+        // A copy that failed must not pass for consent to every default.
+        ensure!(
+            !file.text.trim().is_empty(),
+            "{}: it is empty. To take every default, write `version = 1`.",
+            file.name
+        );
         // A later release's keys must get the advice to upgrade.
         file.check_version(file.toml::<Header>()?.version.as_ref(), VERSION)?;
         let answers: Self = file.toml()?;
@@ -191,6 +218,7 @@ mod tests {
             ("version = 2\nnew = 1", "a.toml:1: this is format version 2"),
             ("\nfabrik = 1", "a.toml:2: unknown field `fabrik`"),
             ("fabric = 'roce'", "expected one of `roce-lossless`"),
+            ("\n", "a.toml: it is empty"),
             ("dscp = 106", "dscp cannot be 106. Give 0 to 63."),
             ("mtu = 4", "net.mtu cannot be `4`"),
             ("peer = '-oProxyCommand=x'", "is not a host name"),
@@ -202,6 +230,12 @@ mod tests {
             let error = parse(text).unwrap_err();
             assert!(error.contains(wanted), "{text}: {error}");
         }
+    }
+
+    #[test]
+    fn choices_are_read_in_any_case() {
+        let loud = parse("fabric = 'InfiniBand'\nskip = ['Prove']\n[roles]\nenP1s0 = 'STORAGE'").unwrap();
+        assert_eq!(Ok(loud), parse("fabric = 'infiniband'\nskip = ['prove']\n[roles]\nenP1s0 = 'storage'"));
     }
 
     #[test]

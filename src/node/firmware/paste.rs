@@ -7,9 +7,12 @@ use serde_json::Value;
 
 use super::{
     table::{Cell, Parameter, Table},
-    tool::{complaint, without_colours},
+    tool::complaint,
 };
-use crate::model::{pci::PciAddress, text::printable};
+use crate::model::{
+    pci::PciAddress,
+    text::{printable, without_colours},
+};
 
 /// Three times the longest name in the tool's database.
 const LONGEST_NAME: usize = 128;

@@ -33,7 +33,7 @@ pub struct Support {
 
 impl Support {
     pub fn parse(text: &str) -> Option<Self> {
-        let text = tool::without_colours(text).to_lowercase();
+        let text = crate::model::text::without_colours(text).to_lowercase();
         if text.contains("no supported reset-level") {
             return Some(Self {
                 levels: [(PCI_RESET, false), (WARM_REBOOT, false)].into(),

@@ -10,7 +10,7 @@ use crate::{
     },
     model::{
         reading::{Reading, Reason, ReasonKind},
-        text::{join, printable, shell_word},
+        text::{join, printable, shell_word, without_colours},
         units::parse_duration,
     },
 };
@@ -136,16 +136,6 @@ pub fn lockdown(host: &Host) -> Option<String> {
     let modes = host.text(LOCKDOWN).ok()?;
     let (mode, _) = modes.split_once('[')?.1.split_once(']')?;
     (mode != "none").then(|| mode.to_owned())
-}
-
-pub fn without_colours(text: &str) -> String {
-    let mut pieces = text.split("\x1b[");
-    let first = pieces.next().unwrap_or_default();
-    let after_code = pieces.map(|piece| {
-        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, ';' | '?'));
-        rest.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(rest)
-    });
-    [first].into_iter().chain(after_code).collect()
 }
 
 #[cfg(test)]

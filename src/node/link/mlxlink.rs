@@ -53,7 +53,7 @@ impl Mlxlink {
         let finished =
             host.run_tool(&Call { tool: Tool::Link, args, card, changes: false, limit: PATIENCE })?;
         Self::parse(&finished.stdout).map_err(|problem| {
-            let complaint = without_colours(&finished.stderr);
+            let complaint = plain(&finished.stderr);
             let complaint = complaint.lines().map(str::trim).find(|line| !line.is_empty());
             Reason::failed(format!(
                 "mlxlink: {:.200}",
@@ -64,7 +64,7 @@ impl Mlxlink {
 
     /// A failure can come with some data, which is kept.
     pub fn parse(output: &str) -> Result<Self, String> {
-        let output = without_colours(output);
+        let output = plain(output);
         let json = output.find('{').and_then(|start| {
             serde_json::Deserializer::from_str(&output[start..]).into_iter::<Value>().next()?.ok()
         });
@@ -147,11 +147,8 @@ impl Mlxlink {
 }
 
 /// It colours its output even in a pipe.
-fn without_colours(text: &str) -> String {
-    let mut parts = text.split("\x1b[");
-    let first = parts.next().unwrap_or_default();
-    let rest = parts.map(|part| part.split_once('m').map_or(part, |(_, after)| after));
-    printable(&std::iter::once(first).chain(rest).collect::<String>())
+fn plain(text: &str) -> String {
+    printable(&crate::model::text::without_colours(text))
 }
 
 #[cfg(test)]

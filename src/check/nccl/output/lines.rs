@@ -36,7 +36,7 @@ pub fn for_each(mut input: impl Read, mut take: impl FnMut(&str)) -> io::Result<
         let end = last_break.map_or(held.len(), |at| at + 1);
         let mut split = |text: &str| text.lines().filter(|line| !line.is_empty()).for_each(&mut take);
         match std::str::from_utf8(&held[..end]) {
-            Ok(text) if text.is_ascii() => split(text),
+            Ok(text) if text.is_ascii() && !text.contains('\x1b') => split(text),
             _ => split(&decode(&held[..end])),
         }
         held.drain(..end);
@@ -49,4 +49,15 @@ pub fn for_each(mut input: impl Read, mut take: impl FnMut(&str)) -> io::Result<
 
 fn is_binary(block: &[u8]) -> bool {
     block.iter().filter(|&&byte| byte < 7).count() * 100 > block.len()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_launchers_colours_are_not_part_of_a_line() {
+        let mut lines = Vec::new();
+        super::for_each(&b"\x1b[36mgpu1\x1b[0m:7:9\r\nplain"[..], |line| lines.push(line.to_owned()))
+            .unwrap();
+        assert_eq!(lines, ["gpu1:7:9", "plain"]);
+    }
 }

@@ -2,6 +2,8 @@
 
 pub mod input;
 mod painter;
+#[cfg(test)]
+mod tests;
 
 use std::{
     io::{self, IsTerminal, Write},

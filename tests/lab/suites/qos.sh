@@ -125,6 +125,18 @@ keys q
 rdmatune rollback --yes >/dev/null
 check "lossless is rolled back" same "$before" "$(everything)"
 
+/tmp/lldpad 600 &
+rival=$!
+check "beside an lldpad that keeps still, lossless holds" ends 0 'is applied' rdmatune lossless rxe0 --priority 4 --yes
+rdmatune rollback --yes >/dev/null
+# PFC goes off once the change has been written and read back.
+newest_is_applied() { rdmatune --json history | jq -e '.entries | max_by(.id) | .undoes == null and .state == "applied"'; }
+{ eventually newest_is_applied && dcb pfc set dev eth0 prio-pfc all:off; } &
+check "what is overwritten a moment later is reported" ends 1 'lldpad is running, and this no longer holds: .*qos.pfc' \
+  rdmatune lossless rxe0 --priority 4 --yes
+wait $!
+kill $rival
+
 rdma link delete rxe0 && rdma link delete rxe1
 ip link add bond7 type bond mode active-backup
 for port in 0 1; do ip link set "eth$port" down && ip link set "eth$port" master bond7; done

@@ -17,7 +17,7 @@ use finding::{Findings, Rule};
 use crate::{
     change::profile::Profile,
     host::Host,
-    model::reading::Reading,
+    model::reading::{Reading, Reason, ReasonKind},
     node::{
         Node,
         port::{Port, PortId},
@@ -42,8 +42,32 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// In less, a counter that stands still proves nothing, and one step of it looks like a storm.
+const LEAST_WAIT: Duration = Duration::from_millis(100);
+
 /// How the counters of each rail grew during the wait.
-pub type Growths = BTreeMap<PortId, Reading<Growth>>;
+#[derive(Default)]
+pub struct Growths {
+    by_port: BTreeMap<PortId, Reading<Growth>>,
+    too_brief: bool,
+}
+
+impl Growths {
+    pub fn get(&self, port: &PortId) -> Option<&Reading<Growth>> {
+        self.by_port.get(port)
+    }
+
+    /// Whether anything may be judged by its growth.
+    pub fn long_enough(&self) -> Reading<()> {
+        if self.too_brief {
+            return Err(Reason::new(
+                ReasonKind::Skipped,
+                "growth is judged only with a --wait of 100ms or more",
+            ));
+        }
+        Ok(())
+    }
+}
 
 /// Runs after the wait.
 pub type Judge<'a> = Box<dyn FnOnce(&Growths, &mut Findings) + 'a>;
@@ -94,11 +118,16 @@ pub fn watch(survey: Survey, wait: Duration, mut findings: Findings) -> Findings
     };
     let judges: Vec<_> = families().filter_map(begin).collect();
     let before: Vec<_> = survey.rails().map(|port| (port, Counters::read(survey.host, port))).collect();
+    // The clock decides, since a snapshot plays the wait that it was saved with.
+    let started = survey.host.monotonic();
     survey.host.pause(wait);
-    let growth = |(port, before): (&Port, Reading<Counters>)| {
-        (port.id.clone(), before.and_then(|before| Ok(Counters::read(survey.host, port)?.since(&before))))
-    };
-    let growths = before.into_iter().map(growth).collect();
+    let too_brief = survey.host.monotonic().saturating_sub(started) < LEAST_WAIT;
+    let mut growths = Growths { too_brief, ..Growths::default() };
+    for (port, before) in before {
+        let growth = growths.long_enough().and(before);
+        let growth = growth.and_then(|before| Ok(Counters::read(survey.host, port)?.since(&before)));
+        growths.by_port.insert(port.id.clone(), growth);
+    }
     for judge in judges {
         judge(&growths, &mut findings);
     }

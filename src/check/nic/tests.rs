@@ -83,7 +83,7 @@ fn judge(host: &Host, profile: Option<&Profile>) -> Findings {
         let survey = Survey { host, node: &node, profile, tools: false };
         match family.method {
             check::Method::AtOnce(judge) => judge(survey, &mut findings),
-            check::Method::OverTime(begin) => begin(survey)(&Growths::new(), &mut findings),
+            check::Method::OverTime(begin) => begin(survey)(&Growths::default(), &mut findings),
         }
     }
     findings

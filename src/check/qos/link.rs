@@ -20,11 +20,11 @@ pub fn begin(survey: Survey) -> Judge {
     let before: Vec<_> = links.iter().map(sample).collect();
     Box::new(move |growths, findings| {
         for (link, before) in links.iter().zip(before) {
-            let traffic = before.and_then(|before| sample(link)?.since(&before));
+            let traffic = growths.long_enough().and(before).and_then(|before| sample(link)?.since(&before));
             let symbol_errors =
                 growths.get(&link.port).and_then(|growth| growth.as_ref().ok()?.of("symbol_error"));
             let fec_fix = correction(link, &links, findings);
-            errors(link, traffic.ok().as_ref(), symbol_errors, fec_fix, findings);
+            errors(link, growths.long_enough(), traffic.ok().as_ref(), symbol_errors, fec_fix, findings);
         }
     })
 }
@@ -70,6 +70,7 @@ fn correction(link: &Link, all: &[Link], findings: &mut Findings) -> Option<Fix>
 
 fn errors(
     link: &Link,
+    long_enough: Reading<()>,
     traffic: Option<&Traffic>,
     symbol_errors: Option<u64>,
     fec: Option<Fix>,
@@ -87,9 +88,8 @@ fn errors(
         }
         (None, None, None) => {
             let why = link.tool.as_ref().err().map_or("mlxlink gives no rate".into(), ToString::to_string);
-            let reading: Reading<()> =
-                Err(Reason::unsupported(format!("the driver counts no link errors, and {why}")));
-            findings.need(&rules::BER, &link.name, &reading);
+            let uncounted = Reason::unsupported(format!("the driver counts no link errors, and {why}"));
+            findings.need(&rules::BER, &link.name, &long_enough.and::<()>(Err(uncounted)));
             return;
         }
         _ => return,

@@ -60,7 +60,10 @@ fn begin(survey: Survey) -> Judge {
         }
         let rail = |(port, before, qos): (_, Reading<Sample>, Qos)| Rail {
             port,
-            traffic: before.and_then(|before| Sample::read(host, &qos.wire)?.since(&before)),
+            traffic: growths
+                .long_enough()
+                .and(before)
+                .and_then(|before| Sample::read(host, &qos.wire)?.since(&before)),
             qos,
         };
         let rails: Vec<_> = cables.into_iter().map(rail).collect();

@@ -49,7 +49,8 @@ const RULES: [&Rule; 17] = [
 fn watch_errors(survey: Survey<'_>) -> Judge<'_> {
     let scene = Scene::of(survey);
     let before = errors::sample(&scene);
-    Box::new(move |_, findings| {
+    Box::new(move |growths, findings| {
+        findings.need(&errors::ERRORS, "host", &growths.long_enough());
         let mut own = Findings::default();
         errors::judge(&scene, before, &mut own);
         hand_over(own, findings);

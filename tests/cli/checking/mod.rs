@@ -39,6 +39,21 @@ fn findings_are_ranked_and_a_printed_fix_mends_its_fault() {
 }
 
 #[test]
+fn without_a_wait_the_rules_on_growth_are_unchecked_and_not_passed() {
+    let node = Node::demo("misconfigured");
+    node.text(0, "snapshot brief --no-tools --wait 0");
+    for report in [node.json(1, "check --no-tools --wait 0"), on_snapshot(&node, "brief", "check --no-tools")]
+    {
+        for id in ["port.errors", "pcie.errors", "qos.pause-storm", "qos.lossless-drops", "link.ber"] {
+            let is_for_the_wait =
+                |rule: &Value| rule["id"] == id && rule["reason"].to_string().contains("--wait");
+            assert!(report["unchecked"].as_array().unwrap().iter().any(is_for_the_wait), "{id}: {report}");
+        }
+        assert_eq!(targets(&report, "port.errors"), json!([]));
+    }
+}
+
+#[test]
 fn rules_are_listed_and_a_profile_adds_drift() {
     let node = Node::demo("roce");
     node.says(0, "check --rules", "roce.gid-mismatch");

@@ -251,6 +251,6 @@ pub fn survey<'a>(host: &'a Host, node: &'a Node) -> Survey<'a> {
 pub fn judged(host: &Host, node: &Node) -> Findings {
     let mut findings = Findings::default();
     crate::check::tuning::judge(survey(host, node), &mut findings);
-    crate::check::tuning::watch_errors(survey(host, node))(&Growths::new(), &mut findings);
+    crate::check::tuning::watch_errors(survey(host, node))(&Growths::default(), &mut findings);
     findings
 }

@@ -50,7 +50,13 @@ check "and restores all of it" same "$at_boot" "$(everything)"
 
 rdmatune export script rxe0 qos.dscp-map=26:4,48:7 qos.pfc=3,4 qos.cable-length=30 qos.prio-tc=1,0,2,3,4,5,6,7 \
   qos.ets=1:20,3:80,6:strict qos.rate-limit=3:50,4:0.5 qos.buffer-size=0:128K,1:130944 qos.prio-buffer=3:1,4:1 roce.tos=106 >/tmp/qos.sh
-check "the exported script runs" sh /tmp/qos.sh apply
+# In an emulated guest, dcb by itself ends a few writes in a thousand with this error.
+run_script() {
+  sh /tmp/qos.sh apply 2>/tmp/qos.errors && return
+  cat /tmp/qos.errors
+  grep -q 'Attribute write: Protocol error' /tmp/qos.errors && sh /tmp/qos.sh apply
+}
+check "the exported script runs" run_script
 put qos.dcbx=firmware >/dev/null
 rmdir /sys/kernel/config/rdma_cm/rxe0
 check "and does what the plan did" same "$written" "$(everything)"

@@ -20,6 +20,11 @@ pub fn without_colours(text: &str) -> String {
     [first].into_iter().chain(after_code).collect()
 }
 
+/// What a vendor tool said, fit to show. Some colour their output even in a pipe.
+pub fn plain(text: &str) -> String {
+    printable(&without_colours(text))
+}
+
 /// Reads a file as editors really save it: UTF-8 or UTF-16, with or without a byte order
 /// mark, with any line ending, no-break spaces and a terminal's colours.
 pub fn decode(bytes: &[u8]) -> String {

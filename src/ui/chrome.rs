@@ -112,9 +112,7 @@ fn top_line(state: &State, look: &Look, area: Rect, buffer: &mut Buffer) {
         Origin::Live => look.span(Role::Warning, "not root"),
         Origin::Sysroot(_) => look.span(Role::Warning, "sysroot"),
     });
-    left.extend(
-        (state.simulated && matches!(state.origin, Origin::Snapshot(_))).then(|| Span::raw("  snapshot")),
-    );
+    left.extend((state.simulated && state.is_snapshot()).then(|| Span::raw("  snapshot")));
     left.extend(state.read_only.then(|| look.span(Role::Good, "  read-only")));
     left.extend(state.echo.as_ref().map(|keys| look.span(Role::Key, format!("  keys: {}", keys.join(" ")))));
     let clock = state.time.to_zoned(state.zone.clone()).strftime("  %R ").to_string();

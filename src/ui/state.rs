@@ -198,6 +198,10 @@ impl State {
         self.ports().get(self.selected)
     }
 
+    pub fn is_snapshot(&self) -> bool {
+        matches!(self.origin, Origin::Snapshot(_))
+    }
+
     pub fn port_index(&self) -> usize {
         self.selected
     }

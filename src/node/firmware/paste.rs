@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::{
     pci::PciAddress,
-    text::{printable, without_colours},
+    text::{plain, printable},
 };
 
 /// Three times the longest name in the tool's database.
@@ -27,7 +27,7 @@ enum Column {
 
 /// One table for each device, with the last word on each parameter. Empty for any other text.
 pub fn tables_in(text: &str) -> Vec<Table> {
-    let text = printable(&without_colours(text));
+    let text = plain(text);
     if let Some(tables) = from_json(&text) {
         return tables;
     }

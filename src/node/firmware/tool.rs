@@ -10,7 +10,7 @@ use crate::{
     },
     model::{
         reading::{Reading, Reason, ReasonKind},
-        text::{join, printable, shell_word, without_colours},
+        text::{join, plain, printable, shell_word},
         units::parse_duration,
     },
 };
@@ -87,7 +87,7 @@ pub fn complaint(output: &str) -> Option<String> {
     let mut lines = rest.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.next()?;
     let said = join([first].into_iter().chain(lines.next().filter(|line| line.starts_with("Note"))), " ");
-    Some(printable(&without_colours(&said)).chars().take(LONGEST_MESSAGE).collect())
+    Some(plain(&said).chars().take(LONGEST_MESSAGE).collect())
 }
 
 pub fn cannot_open(finished: &Finished) -> bool {

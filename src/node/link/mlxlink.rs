@@ -14,7 +14,7 @@ use crate::{
     model::{
         pci::PciAddress,
         reading::{Reading, Reason},
-        text::{join, printable},
+        text::{join, plain, printable},
     },
     node::{Node, pci},
 };
@@ -144,11 +144,6 @@ impl Mlxlink {
             limit: heat.and_then(|heat| Some(heat.limits?[1])),
         })
     }
-}
-
-/// It colours its output even in a pipe.
-fn plain(text: &str) -> String {
-    printable(&crate::model::text::without_colours(text))
 }
 
 #[cfg(test)]

@@ -9,7 +9,6 @@ use ratatui::{
 
 use super::{panel::Panel, prose, scroll_to, traffic};
 use crate::{
-    host::Origin,
     model::pci::PciAddress,
     node::{Node, pci::Kind},
     report::graph::{self, Detail, Ink, Island, Marks, Row},
@@ -136,7 +135,7 @@ impl<'a> Graph<'a> {
         }
         // What is wrong comes first; the rest is added while there is room.
         line.extend(row.alarm.iter().map(|alarm| look.span(Role::Warning, format!(" {alarm}"))));
-        let is_sampled = self.live && !matches!(scene.state.origin, Origin::Snapshot(_));
+        let is_sampled = self.live && !scene.state.is_snapshot();
         let port = row
             .stop
             .and_then(|address| self.node.port_on(address))

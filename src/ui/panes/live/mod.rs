@@ -18,7 +18,6 @@ use views::Extras;
 
 use super::{Pane, Scene};
 use crate::{
-    host::Origin,
     model::reading::ReasonKind,
     node::port::{Port, PortId},
     telemetry::{timeline::MarkKind, watch::Depth},
@@ -101,10 +100,6 @@ impl Live {
     }
 }
 
-fn is_frozen(state: &State) -> bool {
-    matches!(state.origin, Origin::Snapshot(_))
-}
-
 fn track(state: &State, port: &Port) -> Track {
     let reason = state.latest_traffic(port).and_then(|traffic| traffic.sent.as_ref().err());
     Track {
@@ -118,7 +113,7 @@ fn track(state: &State, port: &Port) -> Track {
 impl Pane for Live {
     fn view(&self, scene: Scene, area: Rect, buffer: &mut Buffer) {
         let (state, explorer) = (scene.state, &self.explorer);
-        if is_frozen(state) {
+        if state.is_snapshot() {
             let text = "A snapshot is one moment, so there is nothing to chart. Its counters are judged on the \
                         Overview tab. To take charts along, record with `rdmatune burnin run --observe`.";
             let inside = Panel::new(scene.look, "Live").draw(area, buffer);
@@ -160,7 +155,7 @@ impl Pane for Live {
     fn offers(&self, state: &State, action: Action) -> bool {
         let Some(port) = state.port() else { return action == Action::Probe && self.probe.is_some() };
         match action {
-            _ if is_frozen(state) => false,
+            _ if state.is_snapshot() => false,
             Action::Probe => self.probe.is_some() || port.off_limits.is_none(),
             Action::Burst | Action::Note => true,
             _ => self.explorer.offers(action),

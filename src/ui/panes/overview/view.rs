@@ -14,7 +14,6 @@ use super::{
 use crate::{
     change::target::Target,
     check::finding::Severity,
-    host::Origin,
     model::{reading::cell, text::count},
     node::{Node, pci::Function, port::Port},
     report::{graph::Marks, ports, triage::findings},
@@ -100,7 +99,7 @@ pub fn draw(pane: &Overview, scene: Scene, mut area: Rect, buffer: &mut Buffer) 
             draw_log(look, checked, address, area, buffer);
         }
     };
-    if matches!(state.origin, Origin::Snapshot(_)) {
+    if state.is_snapshot() {
         return log(if is_wide { right } else { left }, buffer);
     }
     if !is_wide {
@@ -199,7 +198,7 @@ fn row<'a>(pane: &Overview, scene: Scene<'a>, node: &Node, port: &Port) -> Vec<L
     if let Some(staged) = scene.state.staged_value(&Target::Port(port.id.clone()), "net.mtu") {
         cells[ports::MTU_COLUMN] = look.span(Role::Staged, format!("→{staged}")).into();
     }
-    let is_saved = matches!(scene.state.origin, Origin::Snapshot(_));
+    let is_saved = scene.state.is_snapshot();
     cells.push(if is_saved { look.span(Role::Dim, "n/a").into() } else { traffic::cell(scene, port) });
     let function = node.function_of(port);
     let gpu = function

@@ -7,7 +7,6 @@ use ratatui::{
 
 use super::{Topology, matrix};
 use crate::{
-    host::Origin,
     model::{
         pci::PciAddress,
         reading::cell,
@@ -88,7 +87,7 @@ fn extras(pane: &Topology, cursor: PciAddress, scene: Scene, area: Rect, buffer:
         let legend = paths::CLASSES.map(|class| (Role::Dim, format!("{class:5} {}", paths::meaning(class))));
         return prose::draw(look, &legend, Panel::new(look, "Classes").draw(area, buffer), buffer);
     };
-    let port = state.port().filter(|_| !matches!(state.origin, Origin::Snapshot(_)));
+    let port = state.port().filter(|_| !state.is_snapshot());
     let shares = [port.is_some(), port.is_none() || area.width >= WIDE];
     let [left, right] = Layout::horizontal(shares.map(|shown| Constraint::Fill(shown.into()))).areas(area);
     if let Some(port) = port {
